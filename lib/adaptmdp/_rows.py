@@ -33,7 +33,7 @@ class Survey(NamedTuple):
 def compiled() -> Any:
     """The compiled loops, loaded on first use. This is quicker than an import in each call."""
     from . import _compiled
-    from ._compiled import bellman, sweeps  # noqa: F401
+    from ._compiled import bellman, survey, sweeps  # noqa: F401
 
     return _compiled
 
@@ -56,11 +56,10 @@ def survey(rows: Any, rewards: Array) -> Survey:
     """Read a table of floats once, on every core."""
     table = pack(rows)
     loops = compiled()
-    parts = loops.in_parts(loops.bellman.survey, len(rewards), len(table.data), *table, rewards)
-    if len(parts) == 1:
-        return Survey(table, *parts[0])
-    sound, longest, nonzeros, band = zip(*parts, strict=True)
-    return Survey(table, all(sound), max(longest), sum(nonzeros), max(band))
+    merge, work = (all, max, sum, max), len(table.data)
+    return Survey(
+        table, *loops.in_parts(loops.survey.survey, merge, len(rewards), work, *table, rewards)
+    )
 
 
 def frozen(array: Array) -> Array:

@@ -1,11 +1,11 @@
 """Compiled loops, and the threads that run them.
 
-Numba's cache misses edits to a function in another file, so each file here is self-contained.
-Import these files inside the functions that need them: importing the package loads no Numba.
+Numba's cache misses edits to a function in another file, so the files here share only
+`processor`. Import these files inside the functions that need them: importing the package loads no Numba.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import pairwise
@@ -14,7 +14,7 @@ from typing import Any
 import numba
 
 # Entries that a loop must read before a second thread repays its start.
-PARALLEL_WORK = 300_000
+PARALLEL_WORK = 400_000
 # Every core, unless the environment variable of this name says otherwise.
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
@@ -32,17 +32,29 @@ def kernel(function: Any = None, **options: Any) -> Any:
         return compile_it()(function)
 
 
-def in_parts(loop: Callable[..., Any], size: int, work: int, *arguments: Any) -> list[Any]:
-    """Call ``loop(*arguments, first, last)`` on parts of ``range(size)``, one part a thread.
+def helper(function: Any = None, **options: Any) -> Any:
+    """A part of other loops, compiled into them. It makes no array, and so counts no references."""
+    if function is None:
+        return partial(helper, **options)
+    inner = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(error_model="numpy", no_cfunc_wrapper=True, **inner, **options)(function)
 
-    These are ordinary threads, since Numba's own compile slowly and do not all survive a fork.
+
+def in_parts(
+    loop: Callable[..., Any], merge: Sequence[Callable[..., Any]], size: int, work: int, *given: Any
+) -> Any:
+    """Call ``loop(*given, first, last)`` on parts of ``range(size)``, one part a thread.
+
+    `merge` has a function, such as `min`, for each thing that the loop returns. These are ordinary
+    threads, since Numba's own compile slowly and do not all survive a fork.
     """
     if work < PARALLEL_WORK:
-        return [loop(*arguments, 0, size)]
+        return loop(*given, 0, size)
     parts = min(THREADS, 1 + work // PARALLEL_WORK)
     own, *others = pairwise(size * part // parts for part in range(parts + 1))
-    futures = [_pool(os.getpid()).submit(loop, *arguments, *part) for part in others]
-    return [loop(*arguments, *own), *(future.result() for future in futures)]
+    futures = [_pool(os.getpid()).submit(loop, *given, *part) for part in others]
+    found = zip(loop(*given, *own), *(future.result() for future in futures), strict=True)
+    return tuple(how(each) for how, each in zip(merge, found, strict=True))
 
 
 @cache

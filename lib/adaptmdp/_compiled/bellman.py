@@ -10,50 +10,14 @@ from typing import Any
 import numpy as np
 
 from .._numbers import Array
-from . import kernel
+from . import helper, kernel
+from .processor import ROWS_AHEAD, extremes, prefetch_row
 
 # Sums may be reordered, which the bounds on rounding allow for. NaN and infinity stay meaningful.
 REORDER = {"reassoc", "contract"}
 EPS = 2.0**-52
-BLOCK = 128
-
-
-@kernel(fastmath=REORDER)
-def survey(
-    data: Array, indices: Any, indptr: Array, rewards: Array, first: int, last: int
-) -> tuple[bool, int, int, int]:
-    """Whether the model needs no mending; its longest row, its nonzeros, and its bandwidth."""
-    n_states, n_actions = rewards.shape
-    sound, longest, nonzeros, band = True, 0, 0, 0 if indices is not None else n_states - 1
-    for state in range(first, last):
-        has_action = False
-        for action in range(n_actions):
-            start, stop = indptr[state * n_actions + action], indptr[state * n_actions + action + 1]
-            total, positive, negative = 0.0, 0, 0
-            for k in range(start, stop):
-                total += data[k]
-                positive += data[k] > 0
-                negative += data[k] < 0
-            if rewards[state, action] == -np.inf:
-                sound &= total == 0 and negative == 0 and (indices is None or start == stop)
-                continue
-            has_action = True
-            sound &= (
-                (rewards[state, action] < np.inf)
-                & (negative == 0)
-                & (abs(total - 1) <= (positive + 2) * EPS / 2)
-            )
-            longest, nonzeros = max(longest, positive), nonzeros + positive
-            if indices is not None and stop > start:
-                sound &= positive == stop - start
-                previous = np.int64(-1)
-                for k in range(start, stop):
-                    sound &= np.int64(indices[k]) > previous
-                    previous = np.int64(indices[k])
-                sound &= previous < n_states
-                band = max(band, state - np.int64(indices[start]), previous - state)
-        sound &= has_action
-    return sound, longest, nonzeros, band
+BLOCK = 2048  # Rows.
+LONG_ROW = 40  # A shorter row is summed sooner term by term.
 
 
 @kernel
@@ -65,84 +29,151 @@ def backup(
     discount: float,
     values: Array,
     q: Array,
-    rise: float,
-    margin: float,
-    known: bool,
     policy: Array,
     residual: Array,
     first: int,
     last: int,
 ) -> tuple[float, float, float]:
-    """Apply the Bellman operator, and update `q`, the greedy `policy` and the `residual`.
-
-    No action value has risen by more than `rise` since `q` was written. An action that would
-    still lose by more than `margin` keeps that upper bound, and its row is not read. If the
-    policy's own action values are `known`, they come in `residual`. A margin of -inf says that
-    all of `q` is up to date.
+    """Apply the Bellman operator, and write `q`, the greedy `policy` and the `residual`.
 
     Returns the least and the greatest residual, and the greatest gain from a change of action.
     """
-    n_actions, read = np.uint64(rewards.shape[1]), margin > -np.inf
-    low, high, improvement, margin = np.inf, -np.inf, 0.0, margin if read else 0.0
-    # Rows are listed a block at a time and then read with no branch between them, which lets the
-    # processor wait for many at once.
-    rows = np.empty(min(BLOCK, last - first) * rewards.shape[1], np.uint64)
-    for block in range(first, last, BLOCK):
-        states, count = range(np.uint64(block), np.uint64(min(block + BLOCK, last))), 0
-        for state in states:
-            rows[count] = state * n_actions + np.uint64(policy[state])
-            count += 1
-            if known:
-                q.flat[rows[count - 1]] = residual[state]
-        evaluate(
-            data, indices, indptr, rows, count * read * (not known), rewards, discount, values, q
-        )
-        count = 0
-        for state in states:
-            held = np.uint64(policy[state])
-            value = q[state, held]
-            for action in range(n_actions):
-                bound = q[state, action] + rise
-                q[state, action], rows[np.uint64(count)] = bound, state * n_actions + action
-                count += (bound > value - margin) & (action != held)
-            q[state, held] = residual[state] = value
-        evaluate(data, indices, indptr, rows, count * read, rewards, discount, values, q)
-        for i in range(count):
-            state, value = rows[i] // n_actions, q.flat[rows[i]]
-            improvement = max(improvement, value - residual[state])
-            policy[state] = (
-                np.int64(rows[i] % n_actions) if value > residual[state] else policy[state]
-            )
-            residual[state] = max(value, residual[state])
-        for state in states:
-            residual[state] -= values[state]
-            low, high = min(low, residual[state]), max(high, residual[state])
+    n_actions, low, high, improvement = np.uint64(q.shape[1]), np.inf, -np.inf, 0.0
+    for state in range(np.uint64(first), np.uint64(last)):
+        top, chosen = -np.inf, np.uint64(0)
+        for action in range(n_actions):
+            value = rewards[state, action]
+            if discount:
+                value += discount * _expect(
+                    data, indices, indptr, state * n_actions + action, values
+                )
+            q[state, action] = value
+            top, chosen = value if value > top else top, action if value > top else chosen
+        held, change = np.uint64(policy[state]), top - values[state]
+        gained = top - q[state, held]
+        policy[state], residual[state] = chosen if gained > 0 else held, change
+        low, high = change if change < low else low, change if change > high else high
+        improvement = gained if gained > improvement else improvement
     return low, high, improvement
 
 
-@kernel(fastmath=REORDER)
-def evaluate(
+@kernel
+def update(
     data: Array,
     indices: Any,
     indptr: Array,
-    rows: Array,
-    count: int,
     rewards: Array,
     discount: float,
     values: Array,
     q: Array,
-) -> None:
-    """The action values of the first `count` of `rows`."""
-    for i in range(count):
-        row, total = rows[i], 0.0
-        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])
-        if indices is None:
-            for k in range(stop - start):
-                total += data[start + k] * values[k]
-        else:
-            for k in range(start, stop):
-                total += data[k] * values[indices[k]]
-        q.flat[row] = rewards.flat[row] + discount * total
+    policy: Array,
+    residual: Array,
+    runner_up: Array,
+    rise: float,
+    margin: float,
+    known: Any,
+    first: int,
+    last: int,
+) -> tuple[float, float, float, int]:
+    """A `backup` that skips hopeless actions. It also returns how many rows it read.
+
+    No action value has risen by more than `rise` since `q` was written. An action that would
+    still lose by more than `margin` keeps that upper bound, and its row is not read. `runner_up`
+    bounds all of a state's actions but the policy's, whose own values may be `known`.
+    """
+    n_actions, one = np.uint64(q.shape[1]), np.uint64(1)
+    low, high, improvement, read = np.inf, -np.inf, 0.0, 0
+    # Rows are listed a block at a time, with no branch, so that they can be fetched ahead.
+    length = min(1 + BLOCK // q.shape[1], last - first)
+    rows, contested = np.empty(length * q.shape[1], np.uint64), np.empty(length, np.uint64)
+    for block in range(first, last, length):
+        start, stop = np.uint64(block), np.uint64(min(block + length, last))
+        for row in range(start * n_actions, stop * n_actions):
+            q.flat[row] += rise
+        if known is None:
+            for state in range(start, stop):
+                rows[state - start] = state * n_actions + np.uint64(policy[state])
+            evaluate(data, indices, indptr, rewards, discount, values, q, rows, 0, stop - start)
+            read += np.int64(stop - start)
+
+        contests = count = np.uint64(0)
+        for state in range(start, stop):
+            if known is not None:
+                q[state, np.uint64(policy[state])] = known[state]
+            residual[state] = own = q[state, np.uint64(policy[state])]
+            runner_up[state] = bound = runner_up[state] + rise
+            contested[contests] = state
+            contests += one if bound > own - margin else np.uint64(0)
+        for i in range(contests):
+            state = contested[i]
+            floor, held = residual[state] - margin, np.uint64(policy[state])
+            for action in range(n_actions):
+                rows[count] = state * n_actions + action
+                count += np.uint64((q[state, action] > floor) & (action != held))
+        evaluate(data, indices, indptr, rewards, discount, values, q, rows, 0, count)
+        read += np.int64(count)
+
+        for i in range(contests):
+            state, top, second, chosen = contested[i], -np.inf, -np.inf, np.uint64(0)
+            for action in range(n_actions):
+                value = q[state, action]
+                loser, chosen = top if value > top else value, action if value > top else chosen
+                top, second = value if value > top else top, loser if loser > second else second
+            gained = top - residual[state]
+            policy[state] = np.int64(chosen) if gained > 0 else policy[state]
+            residual[state], runner_up[state] = top, second
+            improvement = gained if gained > improvement else improvement
+        least, greatest = extremes(residual[start:stop], values[start:stop])
+        low, high = min(low, least), max(high, greatest)
+        for state in range(start, stop):
+            residual[state] -= values[state]
+    return low, high, improvement, read
+
+
+@kernel
+def evaluate(
+    data: Array,
+    indices: Any,
+    indptr: Array,
+    rewards: Array,
+    discount: float,
+    values: Array,
+    q: Array,
+    rows: Array,
+    first: int,
+    last: int,
+) -> tuple[()]:
+    """The action values of ``rows[first:last]``."""
+    for i in range(np.int64(first) - ROWS_AHEAD, np.int64(last)):
+        if i + ROWS_AHEAD < np.int64(last):
+            prefetch_row(data, indices, indptr, rows[np.uint64(i + ROWS_AHEAD)])
+        if i >= np.int64(first):
+            row = rows[np.uint64(i)]
+            q.flat[row] = rewards.flat[row] + discount * _expect(data, indices, indptr, row, values)
+    return ()
+
+
+@helper(fastmath={"contract"})
+def _expect(data: Array, indices: Any, indptr: Array, row: int, values: Array) -> float:
+    """The expected value of the next state."""
+    start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])
+    total = 0.0
+    if indices is None:
+        total = _expect_in_lanes(data, indices, start, stop, values)
+    elif stop - start > LONG_ROW:
+        total = _expect_in_lanes(data, indices, start, stop, values)
+    else:
+        for k in range(start, stop):
+            total += data[k] * values[indices[k]]
+    return total
+
+
+@helper(fastmath=REORDER)
+def _expect_in_lanes(data: Array, indices: Any, start: int, stop: int, values: Array) -> float:
+    total = 0.0
+    for k in range(stop - start):
+        total += data[start + k] * (values[k] if indices is None else values[indices[start + k]])
+    return total
 
 
 @kernel
@@ -279,8 +310,8 @@ def improve(
     Returns what the last `backup` did, and the size of the values.
     """
     size, n_actions = rewards.shape
-    known = np.bool_(False)  # Plain constants would have the loops compiled once more.
-    first, leaks, step = np.int64(0), scratch[0], scratch[1]
+    first = np.int64(0)  # A plain constant would have the loops compiled once more.
+    leaks, step = scratch[0], scratch[1]
     low, high, improvement, extent = -np.inf, np.inf, np.inf, 0.0
     for _ in range(rounds):
         for i in range(size):
@@ -290,12 +321,11 @@ def improve(
         substitute(lu, band, step)
         for i in range(size):
             residual[order[i]] = step[i]
-        rise, extent = move(values, residual)
+        extent = move(values, residual)[1]
         spread, noise = high - low, 8 * EPS * extent
         low, high, improvement = backup(
-            data, indices, indptr, rewards, discount, values, q, rise, np.inf, known, policy,
-            residual, first, size,
-        )  # fmt: skip
+            data, indices, indptr, rewards, discount, values, q, policy, residual, first, size
+        )
         if improvement <= noise and not noise < high - low < spread / 2:
             break
     return low, high, improvement, extent
@@ -321,27 +351,32 @@ def induct(
 
     Actions tie as in `_numbers.best`, whose tolerance is `share`.
     """
-    size, extent = len(q), 0.0
+    size, extent, zero, runner_up = len(q), 0.0, np.int64(0), np.empty(len(q))
+    nothing, skip_from = np.zeros(size), last - 2
     for t in range(last - 1, first - 1, -1):
-        rise, extent = -np.inf, 0.0
+        now, later = values[t], values[t + 1]
+        if t > skip_from:
+            backup(data, indices, indptr, rewards, discount, later, q, greedy, now, zero, size)
+            runner_up[:] = np.inf
+        else:
+            fall, rise = extremes(later, values[t + 2])
+            extent += max(rise, -fall)
+            read = update(
+                data, indices, indptr, rewards, discount, later, q, greedy, now, runner_up,
+                discount * rise + share * extent, 1e-9 * extent, None, zero, size,
+            )[3]  # fmt: skip
+            if 2 * read > q.size:  # Skipping does not pay for now.
+                skip_from = t - 2 - (last - t) // 2
         for state in range(size):
-            rise = max(rise, values[t + 1, state] - values[min(t + 2, last), state])
-            extent = max(extent, abs(values[t + 1, state]), abs(values[min(t + 2, last), state]))
-        rise, margin = discount * rise + share * extent, np.inf if t == last - 1 else 1e-9 * extent
-        backup(
-            data, indices, indptr, rewards, discount, values[t + 1], q, rise, margin,
-            np.bool_(False), greedy, values[t], np.int64(0), size,
-        )  # fmt: skip
-        extent = 0.0
-        for state in range(size):
-            values[t, state] = q[state, greedy[state]]
-            extent = max(extent, abs(values[t, state]))
+            now[state] = q[state, np.uint64(greedy[state])]
+        low, high = extremes(now, nothing)
+        extent = max(high, -low)
         choose(q, greedy, values[t], share * min(extent, 1.0), share, tied, policies[t])
         if not extent < 1e300:
             break
     return extent
 
 
-@kernel(inline="always")
+@helper
 def _offset(i: int, band: int, size: int, width: int) -> int:
     return min(max(i - band, 0), size - width)

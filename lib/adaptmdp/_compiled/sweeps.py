@@ -1,12 +1,17 @@
 """Sweeps over the states of a sparse model, whose table is as in `bellman`."""
 
+from typing import Any
+
 import numpy as np
 
 from .._numbers import Array
-from . import kernel
+from . import helper, kernel
+from .processor import LANES, ROWS_AHEAD, extremes, multiply_add, prefetch_row, row_span
 
 # With no discount, a state that never leaves has no finite value. It gets this many rewards.
 LONGEST_STAY = 1e4
+NEGLIGIBLE = 1e-15  # Smaller chances would make subnormal numbers, which are slow.
+BLOCK = 512  # States.
 
 
 @kernel
@@ -14,37 +19,78 @@ def gather(
     data: Array,
     indices: Array,
     indptr: Array,
-    rows: Array,
+    rewards: Array,
+    discount: float,
+    policy: Array,
+    order: Any,
+    position: Any,
     held: Array,
-    position: Array,
-    starts: Array,
-    weights: Array,
+    paid: Array,
+    dwell: Any,
+    spans: Array,
     columns: Array,
+    weights: Array,
+    rough: Any,
     first: int,
     last: int,
-) -> None:
-    """Copy each state's row to its `position`, padded with zeros, unless it is already `held`."""
-    for state in range(first, last):
-        row, place = rows[state], np.int64(position[state])
-        if held[state] != row:
-            held[state], slot = row, starts[place]
-            for k in range(indptr[row], indptr[row + 1]):
-                weights[slot], columns[slot] = data[k], position[indices[k]]
-                slot += np.uint64(1)
-            for k in range(slot, starts[place + 1]):
-                weights[k], columns[k] = 0.0, 0
+) -> tuple[int]:
+    """Copy those of a policy's discounted rows that are not `held` yet, and count them.
+
+    The states come in groups of LANES, from group `first` to `last`. A group's rows lie
+    interleaved, and padded with zeros, over its range in `spans`. For the rest see `Gathered`.
+    """
+    n_actions, lanes = np.uint64(rewards.shape[1]), np.uint64(LANES)
+    stale, end, copied = np.empty(BLOCK, np.uint64), min(last * LANES, len(policy)), 0
+    for block in range(first * LANES, end, BLOCK):
+        count = 0
+        for place in range(np.uint64(block), np.uint64(min(block + BLOCK, end))):
+            state = place if order is None else np.uint64(order[place])
+            row = state * n_actions + np.uint64(policy[state])
+            stale[np.uint64(count)] = place
+            count += held[place] != row
+            held[place] = row
+        copied += count
+        for i in range(-ROWS_AHEAD, count):
+            if i + ROWS_AHEAD < count:
+                prefetch_row(data, indices, indptr, held[stale[np.uint64(i + ROWS_AHEAD)]])
+            if i < 0:
+                continue
+            place = stale[np.uint64(i)]
+            row, group, lane, steps = held[place], place // lanes, place % lanes, 1.0
+            paid[place], slot = rewards.flat[row], spans[group, 0] + lane
+            start, stop = row_span(indptr, row)
+            if dwell is not None:
+                for k in range(start, stop):
+                    if indices[k] == order[place]:
+                        steps = _dwell(discount * data[k])
+                dwell[place] = steps
+            for k in range(start, stop):
+                columns[slot] = indices[k] if position is None else position[indices[k]]
+                weight = discount * data[k] * steps
+                if dwell is not None and columns[slot] == place:
+                    weight += 1 - steps
+                weights[slot] = weight
+                if rough is not None:
+                    rough[slot] = weight if weight > NEGLIGIBLE else 0.0
+                slot += lanes
+            spans[group, 1] = max(spans[group, 1], slot - lane)
+            while slot < spans[group, 1]:
+                weights[slot] = 0.0
+                if rough is not None:
+                    rough[slot] = 0.0
+                slot += lanes
+    return (copied,)
 
 
-@kernel(fastmath={"contract"})
+@kernel
 def sweep(
-    starts: Array,
-    weights: Array,
+    spans: Array,
     columns: Array,
+    weights: Array,
     rewards: Array,
-    gain: float,
-    discount: float,
     values: Array,
     following: Array,
+    size: int,
     first: int,
     last: int,
 ) -> tuple[float, float]:
@@ -52,14 +98,19 @@ def sweep(
 
     If `following` is `values` itself, this is a Gauss–Seidel sweep.
     """
-    low, high = np.inf, -np.inf
-    for i in range(np.uint64(first), np.uint64(last)):
-        total = 0.0
-        for k in range(starts[i], starts[i + np.uint64(1)]):
-            total += weights[k] * values[columns[k]]
-        total = rewards[i] - gain + discount * total
-        change, following[i] = total - values[i], total
-        low, high = min(low, change), max(high, change)
+    low, high, before = np.inf, -np.inf, np.empty(BLOCK, values.dtype)
+    for block in range(first, last, BLOCK // LANES):
+        end = min(block + BLOCK // LANES, last)
+        start, stop = np.uint64(block * LANES), np.uint64(min(end * LANES, size))
+        for i in range(stop - start):
+            before[i] = values[start + i]
+        for group in range(np.uint64(block), np.uint64(end)):
+            span = spans[group, 0], spans[group, 1]
+            multiply_add(
+                following, rewards, weights, values, columns, group * np.uint64(LANES), span
+            )
+        least, greatest = extremes(following[start:stop], before)
+        low, high = min(low, least), max(high, greatest)
     return low, high
 
 
@@ -73,39 +124,102 @@ def relax(
     discount: float,
     values: Array,
     order: Array,
-    rows: Array,
-) -> float:
+    policy: Array,
+) -> tuple[float, int]:
     """A Gauss–Seidel sweep of the Bellman operator, with self-loops solved exactly.
 
-    Writes each state's best row to `rows`, and returns the greatest change.
+    Writes the best actions to `policy`. Returns the greatest change, and how many actions changed.
     """
-    n_actions, change = rewards.shape[1], 0.0
-    for state in order:
-        top, chosen = -np.inf, 0
+    n_actions, change, switches = np.uint64(rewards.shape[1]), 0.0, 0
+    for i in range(len(order)):
+        state, top, chosen = np.uint64(order[i]), -np.inf, np.uint64(0)
+        present = gain + values[state]
         for action in range(n_actions):
             row, total, stay = state * n_actions + action, 0.0, 0.0
-            for k in range(indptr[row], indptr[row + 1]):
+            for k in range(*row_span(indptr, row)):
                 total += data[k] * values[indices[k]]
-                stay += data[k] if indices[k] == state else 0.0
-            rise = rewards[state, action] - gain + discount * total - values[state]
+                if indices[k] == state:
+                    stay = data[k]
+            rise = rewards[state, action] - present + discount * total
             if stay:
-                rise /= max(1 - discount * stay, 1 / LONGEST_STAY)
-            chosen, top = row if rise > top else chosen, max(top, rise)
+                rise *= _dwell(discount * stay)
+            top, chosen = rise if rise > top else top, action if rise > top else chosen
         values[state] += top
-        rows[state], change = chosen, max(change, abs(top))
-    return change
+        switches += policy[state] != np.int64(chosen)
+        policy[state], change = chosen, abs(top) if abs(top) > change else change
+    return change, switches
+
+
+@kernel
+def rush(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    rewards: Array,
+    gain: float,
+    discount: float,
+    values: Array,
+    order: Array,
+    policy: Array,
+) -> None:
+    """A `relax` that only raises values, and counts a slip to a much worse state as staying put.
+
+    Such states have mostly not heard the good news yet, and in `relax` they hold it up.
+    """
+    n_actions = np.uint64(rewards.shape[1])
+    for i in range(len(order)):
+        state = np.uint64(order[i])
+        here, first, top = values[state], state * n_actions, 0.0
+        best, chosen = here, np.uint64(policy[state])
+        for k in range(np.uint64(indptr[first]), np.uint64(indptr[first + n_actions])):
+            best = values[indices[k]] if values[indices[k]] > best else best
+        for action in range(n_actions if best > here else np.uint64(0)):
+            total, leaving = 0.0, 0.0
+            for k in range(*row_span(indptr, first + action)):
+                lead = values[indices[k]] - here
+                chance = data[k] * (2 * lead > best - here)
+                total, leaving = total + chance * lead, leaving + chance
+            rise = rewards[state, action] - gain - (1 - discount) * here + discount * total
+            rise = rise * _dwell(discount * (1 - leaving)) if leaving > 0 else 0.0
+            top, chosen = rise if rise > top else top, action if rise > top else chosen
+        values[state], policy[state] = here + top, chosen
+
+
+@helper
+def _dwell(stay: float) -> float:
+    """The steps spent in a state that is kept with this discounted chance."""
+    return 1 / max(1 - stay, 1 / LONGEST_STAY)
 
 
 @kernel
 def likely_end(
-    data: Array, indices: Array, indptr: Array, rows: Array, values: Array, state: int
+    data: Array, indices: Array, indptr: Array, policy: Array, values: Array, state: int
 ) -> tuple[int, float]:
     """Where a policy's likeliest moves lead, staying put aside; and the next value from there."""
-    here, expected = state, 0.0
-    for _ in range(8 * int(len(rows) ** 0.5)):
-        here, chance, expected = state, 0.0, 0.0
-        for k in range(indptr[rows[here]], indptr[rows[here] + 1]):
+    here, expected, n_actions = state, 0.0, (len(indptr) - 1) // len(policy)
+    for _ in range(8 * int(len(policy) ** 0.5)):
+        here, chance, expected, row = state, 0.0, 0.0, state * n_actions + policy[state]
+        for k in range(indptr[row], indptr[row + 1]):
             expected += data[k] * values[indices[k]]
             if data[k] > chance and indices[k] != here:
                 chance, state = data[k], indices[k]
     return here, expected
+
+
+@kernel
+def reach(indices: Array, indptr: Array, usable: Array, seeds: Array) -> Array:
+    """The states that the `usable` actions ``[s, a]`` can lead to from `seeds`, nearest first."""
+    size, n_actions = usable.shape
+    found, seen, count = np.empty(size + 1, np.intp), np.zeros(size, np.bool_), len(seeds)
+    for i in range(count):
+        found[i], seen[seeds[i]] = seeds[i], True
+    for i in range(size):
+        if i == count:
+            break
+        for row in range(np.uint64(found[i] * n_actions), np.uint64((found[i] + 1) * n_actions)):
+            if usable.flat[row]:
+                for k in range(*row_span(indptr, row)):
+                    if not seen[indices[k]]:
+                        found[count], seen[indices[k]] = indices[k], True
+                        count += 1
+    return found[:count]

@@ -32,10 +32,10 @@ class Iterate:
         self.reach = self.horizon if discount < 1 else 16.0
         self.loops = _rows.compiled()
         size = len(rewards)
-        self.values, self.residual, self.q = np.zeros(size), np.empty(size), rewards.copy()
+        self.values, self.residual, self.q = np.zeros(size), np.empty(size), np.empty(rewards.shape)
         self.policy = np.zeros(size, dtype=np.intp) if policy is None else policy.copy()
         self.caution = self.unit = 1.0
-        self._back_up(0.0, -np.inf, False, 0.0)  # At h = 0 the rewards are the action values.
+        self._back_up(0.0, 0.0)  # At h = 0 the discount makes no difference, and 0 reads no row.
         # The answer is no larger than this, however far a poor policy takes h on the way.
         self.unit = min(1.0, self.horizon * max(self.high, -self.low))
 
@@ -49,28 +49,35 @@ class Iterate:
         """Each state's first row in the table."""
         return np.arange(0, self.q.size, self.q.shape[1])
 
-    def move(self, step: Array, follow: Callable[[Array, Array], object] | None = None) -> None:
-        """Add `step` to the values, and apply the Bellman operator.
+    def move(self, step: Array) -> None:
+        """Add `step` to the values, and apply the Bellman operator."""
+        self._back_up(self.discount, self.loops.bellman.move(self.values, step)[1])
 
-        ``follow(values, out)`` is a quicker way to apply the present policy's operator.
+    def nudge(self, step: Array, follow: Callable[[Array], Array] | None = None) -> None:
+        """Like `move`, but quicker for a step that leaves most actions hopeless.
+
+        ``follow(values)`` is a quicker way to apply the present policy's operator.
         """
         rise, size = self.loops.bellman.move(self.values, step)
-        if follow:
-            follow(self.values, self.residual)
         rounding = self._rounding(size + self.size, abs(rise))
         margin = (2 * self.tol / self.horizon + 4 * rounding) * max(self.reach, 1000)
-        self._back_up(self.discount * rise + rounding, margin, follow is not None, size)
-
-    def _back_up(self, rise: float, margin: float, known: bool, size: float) -> None:
-        table = self.survey.table
-        parts = self.loops.in_parts(
-            self.loops.bellman.backup, len(self.values), len(table.data), *table, self.rewards,
-            self.discount, self.values, self.q, rise, margin, known, self.policy, self.residual,
+        if self.runner_up is None:
+            self.runner_up, self.rows_read = np.full(len(step), np.inf), self.q.size
+        work = 2 * self.rows_read * self.survey.longest_row + 6 * len(step)
+        low, high, improvement, self.rows_read = self.loops.in_parts(
+            self.loops.bellman.update, (min, max, max, sum), len(step), work, *self.survey.table,
+            self.rewards, self.discount, self.values, self.q, self.policy, self.residual,
+            self.runner_up, self.discount * rise + rounding, margin, follow and follow(self.values),
         )  # fmt: skip
-        low, high, improvement = parts.pop()
-        for other_low, other_high, other_improvement in parts:
-            low, high = min(low, other_low), max(high, other_high)
-            improvement = max(improvement, other_improvement)
+        self.record(low, high, improvement, size)
+
+    def _back_up(self, discount: float, size: float) -> None:
+        self.runner_up: Array | None = None
+        work = self.survey.nonzeros if discount else 2 * self.q.size
+        low, high, improvement = self.loops.in_parts(
+            self.loops.bellman.backup, (min, max, max), len(self.values), work, *self.survey.table,
+            self.rewards, discount, self.values, self.q, self.policy, self.residual,
+        )  # fmt: skip
         self.record(low, high, improvement, size)
 
     def record(self, low: float, high: float, improvement: float, size: float) -> None:

@@ -14,8 +14,6 @@ from ..model import MDP
 from .multichain import lowest_policy
 from .search import Search
 
-SLOW_SEARCH = 200  # Sweeps. After so many, a look at the graph costs little beside them.
-
 
 def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
     """The bias and a policy that attains it, unless the second problem has several gains."""
@@ -26,13 +24,11 @@ def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
         if high - low <= max(4 * at.goal, at.rounding):
             return at.values - (low + high) / 2, at.chosen
 
-    rewards = np.where(at.tied, -at.values[:, None], -np.inf)
-    states = np.arange(mdp.n_states)
-    if at.reach > SLOW_SEARCH and mdp.sparse and mdp.n_states > 2000:
-        states = _may_recur(mdp, at.tied, at.chosen)
+    states = _may_recur(search) if search.is_slow else np.arange(mdp.n_states)
+    rewards = np.where(at.tied[states], -at.values[states, None], -np.inf)
     if len(states) < mdp.n_states:
         rows = (states[:, None] * mdp.n_actions + np.arange(mdp.n_actions)).ravel()
-        second = Search(MDP(mdp.rows[rows][:, states], rewards[states]), 1.0, at.tol)
+        second = Search(MDP(search.rows[rows][:, states], rewards), 1.0, at.tol)
     else:
         second = Search(mdp, 1.0, at.tol, rewards, at.chosen)
     found = second.run()
@@ -45,14 +41,26 @@ def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
     return at.values + found.gain, lowest_policy(mdp, at.tied, lasting)
 
 
-def _may_recur(mdp: MDP, tied: Array, policy: Array) -> Array:
+def _may_recur(search: Search) -> Array:
     """A closed set of states that holds every recurrent class of every policy of tied actions."""
-    states, actions = np.nonzero(tied)
-    moves = mdp.rows[states * mdp.n_actions + actions] != 0
-    starts = np.searchsorted(states, np.arange(mdp.n_states + 1))
+    at, (_, indices, indptr) = search.at, search.survey.table
+    # Such a class earns the gain on average: somewhere at least that, and somewhere at most.
+    slack = 2 * at.error_bound
+    sides = at.rewards >= at.gain - slack, at.rewards <= at.gain + slack
+    pairs = np.flatnonzero(min((side & at.tied for side in sides), key=np.count_nonzero))
+    seeds = np.unique(pairs // at.tied.shape[1])
+    states = np.sort(at.loops.sweeps.reach(indices, indptr, at.tied, seeds))
+    return states if 2 * len(states) < search.size else _by_graph(search.rows, at.tied, at.chosen)
+
+
+def _by_graph(rows: sparse.csr_array, tied: Array, policy: Array) -> Array:
+    """The same kind of set, where the rewards give no hint."""
+    (n_states, n_actions), (states, actions) = tied.shape, np.nonzero(tied)
+    moves = rows[states * n_actions + actions] != 0
+    starts = np.searchsorted(states, np.arange(n_states + 1))
     owners = sparse.csr_array((np.ones(len(states)), np.arange(len(states)), starts))
     links = owners @ moves  # How many of a state's tied actions can make each move.
-    recurrent = class_labels(mdp.rows[np.arange(mdp.n_states) * mdp.n_actions + policy]) >= 0
+    recurrent = class_labels(rows[np.arange(n_states) * n_actions + policy]) >= 0
     # A class that avoids these states can have no state with a path to them under every choice.
     forced = links.copy()
     forced.data *= forced.data == np.repeat(np.diff(starts), np.diff(links.indptr))

@@ -15,6 +15,7 @@ from .._linalg import FloatSystem
 from .._numbers import EPS, Array
 from ..model import MDP
 from . import sweeps
+from .gathered import Gathered
 from .iterate import Iterate
 
 # With no discount a policy's equations are singular. Each step solves them with this chance of
@@ -47,6 +48,7 @@ class Search:
         rewards = mdp.rewards if rewards is None else _rows.frozen(rewards)
         self.at = Iterate(self.survey, rewards, discount, tol, policy)
         self.leak = 1 - discount or LEAST_LEAK
+        self.is_slow = False  # Whether the model is sparse, and a second search would cost much.
         self.noise = 0.0  # How much better an action may look through the last solve's errors.
         # With no discount: the present method's bounds on P* h under the greedy policy, if any.
         self.long_run: Callable[[], tuple[float, float]] | None = None
@@ -70,11 +72,12 @@ class Search:
         if band <= NARROW_BAND or size <= 4 * NARROW_BAND:
             yield from self._eliminate(order, position, band)
             return
-        gathered = sweeps.Gathered(self.at, order) if sparse.issparse(self.rows) else None
-        self.long_run = partial(sweeps.long_run, self.at, gathered)
+        gathered = Gathered(self.at) if sparse.issparse(self.rows) else None
         if gathered:
+            self.long_run = partial(sweeps.sparse_long_run, self.at, gathered)
             yield from sweeps.modified_policy_iteration(self.at, gathered)
         else:
+            self.long_run = partial(sweeps.dense_long_run, self.at)
             yield from sweeps.value_iteration(self.at)
 
         self.long_run = None  # The model mixes slowly.
@@ -86,6 +89,7 @@ class Search:
         if size <= FEW_STATES or band <= 2 * NARROW_BAND or 2 * band**2 < min(size, 5000):
             yield from self._eliminate(order, position, band)
             return
+        self.is_slow = gathered is not None
         if gathered and band**2 <= 16 * size:
             yield from sweeps.gauss_seidel(self.at, order, gathered)
         yield from self._factorise()
@@ -177,9 +181,7 @@ class SmallModels:
     def solve(self) -> Array | None:
         """The policy for the present `transitions` and `rewards`, unless it fails the test."""
         size, q, values, policy = len(self.states), self.q, self.values, self.policy
-        self.bellman.backup(
-            *self.model, 1.0, values, q, 0.0, np.inf, False, policy, self.residual, 0, size
-        )
+        self.bellman.backup(*self.model, 1.0, values, q, policy, self.residual, 0, size)
         low, high, _, extent = self.bellman.improve(
             *self.model, 1.0, LEAST_LEAK, self.states, self.states, size - 1, values, q, policy,
             self.residual, *self.scratch, 20,
