@@ -17,7 +17,9 @@ MAX_COPIED_ENTRIES = 100_000
 
 def read_table(data: Any, name: str) -> tuple[Any, Kind]:
     """An array, or a CSR matrix if the input is sparse; and its kind."""
-    if isinstance(data, np.ndarray) or not sparse.issparse(data):
+    if type(data) is np.ndarray and data.dtype.kind == "f":
+        return data, Kind.FLOAT
+    if not sparse.issparse(data):
         if isinstance(data, list | tuple) and data and sparse.issparse(data[0]):
             raise ValueError(
                 f"{name} is a list of sparse matrices. If there is one for each action, "
@@ -27,7 +29,8 @@ def read_table(data: Any, name: str) -> tuple[Any, Kind]:
     kind = read(np.empty(0, data.dtype), name)[1]
     # Convert the type first, since duplicates are summed in it.
     matrix = data if data.dtype == float else data.astype(float)
-    return sparse.csr_array(matrix.reshape(-1, data.shape[-1])), kind
+    matrix = matrix if data.ndim == 2 else matrix.reshape(-1, data.shape[-1])
+    return sparse.csr_array(matrix), kind
 
 
 def sizes(transitions: Any, rewards: Any) -> tuple[int, int]:

@@ -30,6 +30,13 @@ CHEAP_WORK, MAX_WORK = 3e7, 2e11
 MAX_FACTOR_ENTRIES = 250_000_000
 # The expected number of steps before stopping is the system's condition number.
 WELL_CONDITIONED, ILL_CONDITIONED = 1e7, 1e14
+# Where every move is short, as on a grid, these settings halve SuperLU's time.
+LOCAL_LU = {
+    "permc_spec": "MMD_AT_PLUS_A",
+    "panel_size": 1,
+    "relax": 1,
+    "options": {"SymmetricMode": True},
+}
 
 
 class TooDelicate(ValueError):
@@ -121,7 +128,7 @@ def check_symbolic_size(
         )
 
 
-def _factorise(matrix: Any) -> Solve:
+def _factorise(matrix: Any, is_local: bool) -> Solve:
     """LAPACK's or SuperLU's solver. If the matrix is singular to rounding, it answers NaN."""
     from scipy import linalg
     from scipy.sparse.linalg import splu
@@ -132,7 +139,7 @@ def _factorise(matrix: Any) -> Solve:
             (lu, pivots), b, int(transposed), check_finite=False
         )
     try:
-        factors = splu(matrix.tocsc(), diag_pivot_thresh=0)
+        factors = splu(matrix.tocsc(), diag_pivot_thresh=0, **(LOCAL_LU if is_local else {}))
     except RuntimeError as error:
         if "singular" not in str(error):  # SuperLU reports a failed allocation this way too.
             raise MemoryError(f"No room to factorise {matrix.shape[0]:,} equations.") from error
@@ -257,7 +264,9 @@ class FloatSystem:
 
     @cached_property
     def _factors(self) -> Solve:
-        return interruptible(partial(_factorise, self._matrix), self.size)
+        return interruptible(
+            partial(_factorise, self._matrix, self.band**2 <= 16 * self.size), self.size
+        )
 
     @cached_property
     def _entries(self) -> tuple[Array, Array, Array]:

@@ -11,12 +11,13 @@ import numpy as np
 
 from .._numbers import Array
 from . import helper, kernel
-from .processor import ROWS_AHEAD, extremes, prefetch_row
+from .processor import ROWS_AHEAD, extremes, prefetch_row, row_span
 
 # Sums may be reordered, which the bounds on rounding allow for. NaN and infinity stay meaningful.
 REORDER = {"reassoc", "contract"}
 EPS = 2.0**-52
 BLOCK = 2048  # Rows.
+PANEL = 32  # Rows that are eliminated together, and stay in the cache meanwhile.
 LONG_ROW = 40  # A shorter row is summed sooner term by term.
 
 
@@ -156,7 +157,7 @@ def evaluate(
 @helper(fastmath={"contract"})
 def _expect(data: Array, indices: Any, indptr: Array, row: int, values: Array) -> float:
     """The expected value of the next state."""
-    start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])
+    start, stop = row_span(indptr, row)
     total = 0.0
     if indices is None:
         total = _expect_in_lanes(data, indices, start, stop, values)
@@ -212,7 +213,7 @@ def choose(
     return low
 
 
-@kernel(fastmath=REORDER)
+@kernel(fastmath={"contract"})
 def eliminate(
     data: Array,
     indices: Any,
@@ -230,59 +231,64 @@ def eliminate(
 
     Row i is the table's row ``rows[i]``, and state s is column ``position[s]``. As in the
     algorithm of Grassmann, Taksar and Heyman, each pivot is found by adding up its row, so no
-    digit is lost to cancellation. Entry (i, j) is stored at ``lu[i, j - offset(i)]``.
+    digit is lost to cancellation.
     """
-    size, width = lu.shape
-    for i in range(first, last):
-        own, start = _offset(i, band, size, width), indptr[rows[i]]
-        for j in range(width):
-            lu[i, j] = 0.0
-        for k in range(start, indptr[rows[i] + 1]):
-            column = position[np.uint64(k - start) if indices is None else indices[k]]
-            lu[i, column - own] -= scale * data[k]
-        for k in range(max(0, i - band), i):
-            if lu[i, k - own] != 0:
-                other = _offset(k, band, size, width)
-                factor = lu[i, k - own] / lu[k, k - other]
-                lu[i, k - own] = factor
-                leak[i] -= factor * leak[k]
-                for j in range(k + 1, min(k + band + 1, size)):
-                    lu[i, np.uint64(j - own)] -= factor * lu[k, np.uint64(j - other)]
-        pivot = leak[i]
-        for j in range(i + 1, min(i + band + 1, size)):
-            pivot -= lu[i, np.uint64(j - own)]
-        lu[i, i - own] = pivot
+    (size, width), cell = lu.shape, lu.flat
+    for block in range(first, last, PANEL):
+        end = min(block + PANEL, last)
+        for j in range(np.uint64(block * width), np.uint64(end * width)):
+            cell[j] = 0.0
+        for i in range(block, end):
+            own, (start, stop) = _origin(i, band, lu), row_span(indptr, np.uint64(rows[i]))
+            for k in range(start, stop):
+                column = position[k - start if indices is None else indices[k]]
+                cell[own + np.uint64(column)] -= scale * data[k]
+        for k in range(max(0, block - band), end):
+            other, diagonal, beyond = _origin(k, band, lu), np.uint64(k), min(k + band + 1, size)
+            leaked, pivot = leak[diagonal], cell[other + diagonal]
+            if k >= block:
+                pivot = leaked
+                for j in range(np.uint64(k + 1), np.uint64(beyond)):
+                    pivot -= cell[other + j]
+                cell[other + diagonal] = pivot
+            for i in range(max(k + 1, block), min(beyond, end)):
+                own = _origin(i, band, lu)
+                if cell[own + diagonal] != 0:
+                    cell[own + diagonal] = factor = cell[own + diagonal] / pivot
+                    leak[np.uint64(i)] -= factor * leaked
+                    for j in range(np.uint64(k + 1), np.uint64(beyond)):
+                        cell[own + j] -= factor * cell[other + j]
 
 
-@kernel(fastmath=REORDER)
+@kernel(fastmath={"contract"})
 def substitute(lu: Array, band: int, x: Array) -> None:
-    """Solve in place with the factors from `eliminate`."""
-    size, width = lu.shape
+    """Solve in place with the factors from `eliminate`. The newest unknown is needed last."""
+    size, cell = len(lu), lu.flat
     for i in range(size):
-        own, total = _offset(i, band, size, width), x[i]
-        for k in range(max(0, i - band), i):
-            total -= lu[i, np.uint64(k - own)] * x[np.uint64(k)]
-        x[i] = total
+        own, total = _origin(i, band, lu), x[np.uint64(i)]
+        for k in range(np.uint64(max(0, i - band)), np.uint64(i)):
+            total -= cell[own + k] * x[k]
+        x[np.uint64(i)] = total
     for i in range(size - 1, -1, -1):
-        own, total = _offset(i, band, size, width), x[i]
-        for j in range(i + 1, min(i + band + 1, size)):
-            total -= lu[i, np.uint64(j - own)] * x[np.uint64(j)]
-        x[i] = total / lu[i, i - own]
+        own, total = _origin(i, band, lu), x[np.uint64(i)]
+        for j in range(min(i + band, size - 1), i, -1):
+            total -= cell[own + np.uint64(j)] * x[np.uint64(j)]
+        x[np.uint64(i)] = total / cell[own + np.uint64(i)]
 
 
 @kernel
 def substitute_transposed(lu: Array, band: int, x: Array) -> None:
     """Solve the transposed system in place with the factors from `eliminate`."""
-    size, width = lu.shape
+    size, cell = len(lu), lu.flat
     for i in range(size):
-        own = _offset(i, band, size, width)
-        x[i] /= lu[i, i - own]
-        for j in range(i + 1, min(i + band + 1, size)):
-            x[j] -= lu[i, j - own] * x[i]
+        own = _origin(i, band, lu)
+        x[i] /= cell[own + np.uint64(i)]
+        for j in range(np.uint64(i + 1), np.uint64(min(i + band + 1, size))):
+            x[j] -= cell[own + j] * x[i]
     for i in range(size - 1, -1, -1):
-        own = _offset(i, band, size, width)
-        for k in range(max(0, i - band), i):
-            x[k] -= lu[i, k - own] * x[i]
+        own = _origin(i, band, lu)
+        for k in range(np.uint64(max(0, i - band)), np.uint64(i)):
+            x[k] -= cell[own + k] * x[i]
 
 
 @kernel
@@ -313,14 +319,18 @@ def improve(
     first = np.int64(0)  # A plain constant would have the loops compiled once more.
     leaks, step = scratch[0], scratch[1]
     low, high, improvement, extent = -np.inf, np.inf, np.inf, 0.0
-    for _ in range(rounds):
+    for turn in range(rounds):
+        kept = size if turn else first  # The factors hold up to the first change of action.
         for i in range(size):
-            rows[i], leaks[i] = order[i] * n_actions + policy[order[i]], leak
-            step[i] = residual[order[i]] - residual[0]
-        eliminate(data, indices, indptr, rows, position, 1 - leak, leaks, band, lu, first, size)
+            state = np.uint64(order[i])
+            row = order[i] * n_actions + policy[state]
+            if i >= kept or row != rows[i]:
+                kept, rows[i], leaks[i] = min(kept, i), row, leak
+            step[i] = residual[state] - residual[0]
+        eliminate(data, indices, indptr, rows, position, 1 - leak, leaks, band, lu, kept, size)
         substitute(lu, band, step)
         for i in range(size):
-            residual[order[i]] = step[i]
+            residual[np.uint64(order[i])] = step[i]
         extent = move(values, residual)[1]
         spread, noise = high - low, 8 * EPS * extent
         low, high, improvement = backup(
@@ -378,5 +388,7 @@ def induct(
 
 
 @helper
-def _offset(i: int, band: int, size: int, width: int) -> int:
-    return min(max(i - band, 0), size - width)
+def _origin(i: int, band: int, lu: Array) -> Any:
+    """Entry (i, j) of a banded matrix is at ``lu.flat[_origin(i) + j]``."""
+    size, width = lu.shape
+    return np.uint64(i * width - min(max(i - band, 0), size - width))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._numbers import Array
 from . import helper, kernel
-from .processor import prefetch
+from .processor import prefetch, row_span
 
 EPS = 2.0**-52
 ENTRIES_AHEAD = 400
@@ -22,8 +22,7 @@ def survey(
     for state in range(first, last):
         has_action = False
         for action in range(n_actions):
-            row = np.uint64(state * n_actions + action)
-            start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])
+            start, stop = row_span(indptr, np.uint64(state * n_actions + action))
             if indices is None:
                 total, positive, proper = _dense_row(data, start, stop)
             else:

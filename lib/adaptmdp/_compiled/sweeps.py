@@ -6,7 +6,7 @@ import numpy as np
 
 from .._numbers import Array
 from . import helper, kernel
-from .processor import LANES, ROWS_AHEAD, extremes, multiply_add, prefetch_row, row_span
+from .processor import LANES, ROWS_AHEAD, extremes, multiply_add, prefetch, prefetch_row, row_span
 
 # With no discount, a state that never leaves has no finite value. It gets this many rewards.
 LONGEST_STAY = 1e4
@@ -132,6 +132,7 @@ def relax(
     """
     n_actions, change, switches = np.uint64(rewards.shape[1]), 0.0, 0
     for i in range(len(order)):
+        _prefetch_state(data, indices, indptr, rewards, order, i)
         state, top, chosen = np.uint64(order[i]), -np.inf, np.uint64(0)
         present = gain + values[state]
         for action in range(n_actions):
@@ -168,6 +169,7 @@ def rush(
     """
     n_actions = np.uint64(rewards.shape[1])
     for i in range(len(order)):
+        _prefetch_state(data, indices, indptr, rewards, order, i)
         state = np.uint64(order[i])
         here, first, top = values[state], state * n_actions, 0.0
         best, chosen = here, np.uint64(policy[state])
@@ -183,6 +185,23 @@ def rush(
             rise = rise * _dwell(discount * (1 - leaving)) if leaving > 0 else 0.0
             top, chosen = rise if rise > top else top, action if rise > top else chosen
         values[state], policy[state] = here + top, chosen
+
+
+@helper
+def _prefetch_state(
+    data: Array, indices: Array, indptr: Array, rewards: Array, order: Array, i: int
+) -> None:
+    """Start to load the rows of a state a little after ``order[i]``, and where a later one's lie."""
+    if i + ROWS_AHEAD < len(order):
+        later = np.uint64(order[np.uint64(i + ROWS_AHEAD)] * rewards.shape[1])
+        prefetch(indptr, later)
+        prefetch(rewards, later)
+        start = np.uint64(
+            indptr[np.uint64(order[np.uint64(i + ROWS_AHEAD // 2)] * rewards.shape[1])]
+        )
+        prefetch(data, start)
+        prefetch(data, start + np.uint64(8))
+        prefetch(indices, start)
 
 
 @helper
@@ -207,19 +226,23 @@ def likely_end(
 
 
 @kernel
-def reach(indices: Array, indptr: Array, usable: Array, seeds: Array) -> Array:
-    """The states that the `usable` actions ``[s, a]`` can lead to from `seeds`, nearest first."""
+def reach(indices: Array, indptr: Array, usable: Array, seeds: Array) -> tuple[Array, Array, int]:
+    """The states that the `usable` actions ``[s, a]`` can lead to from `seeds`, nearest first.
+
+    Also returns each state's place among them, and the most places that one move spans.
+    """
     size, n_actions = usable.shape
-    found, seen, count = np.empty(size + 1, np.intp), np.zeros(size, np.bool_), len(seeds)
+    found, position, count, band = np.empty(size, np.intp), np.full(size, -1), len(seeds), 0
     for i in range(count):
-        found[i], seen[seeds[i]] = seeds[i], True
+        found[i], position[seeds[i]] = seeds[i], i
     for i in range(size):
         if i == count:
             break
         for row in range(np.uint64(found[i] * n_actions), np.uint64((found[i] + 1) * n_actions)):
             if usable.flat[row]:
                 for k in range(*row_span(indptr, row)):
-                    if not seen[indices[k]]:
-                        found[count], seen[indices[k]] = indices[k], True
+                    if position[indices[k]] < 0:
+                        found[count], position[indices[k]] = indices[k], count
                         count += 1
-    return found[:count]
+                    band = max(band, abs(position[indices[k]] - i))
+    return found[:count], position, band

@@ -35,6 +35,9 @@ class Iterate:
         self.values, self.residual, self.q = np.zeros(size), np.empty(size), np.empty(rewards.shape)
         self.policy = np.zeros(size, dtype=np.intp) if policy is None else policy.copy()
         self.caution = self.unit = 1.0
+        # With no discount: the present method's bounds on P* h under the greedy policy, if any.
+        self.long_run: Callable[[Iterate], tuple[float, float]] | None = None
+        self._rounds, self._idle, self._best = 0, 0, np.inf
         self._back_up(0.0, 0.0)  # At h = 0 the discount makes no difference, and 0 reads no row.
         # The answer is no larger than this, however far a poor policy takes h on the way.
         self.unit = min(1.0, self.horizon * max(self.high, -self.low))
@@ -88,6 +91,15 @@ class Iterate:
         self.rounding = self._rounding(size, largest)
         # Tiny rewards get a tolerance to match, or every action would pass for optimal.
         self.goal = self.tol * min(self.unit, size + largest)
+
+    def has_stalled(self, noise: float = 0.0) -> bool:
+        """Count a round of policy iteration, in which errors may have added `noise` to a gain."""
+        if self.improvement > 4 * self.rounding + noise or self.spread < self._best / 2:
+            self._best, self._idle = self.spread, 0
+        else:
+            self._idle += 1
+        self._rounds += 1
+        return self._idle == 3 or self._rounds > 1000 + 10 * len(self.values)
 
     def _rounding(self, size: float, residual: float) -> float:
         """A bound on the rounding error of a residual, rows that miss 1 by a hair included."""

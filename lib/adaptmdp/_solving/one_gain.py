@@ -19,8 +19,8 @@ def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
     """The bias and a policy that attains it, unless the second problem has several gains."""
     at = search.at
     has_ties = np.count_nonzero(at.tied) > mdp.n_states
-    if search.long_run and not has_ties:
-        low, high = search.long_run()
+    if at.long_run and not has_ties:
+        low, high = at.long_run(at)
         if high - low <= max(4 * at.goal, at.rounding):
             return at.values - (low + high) / 2, at.chosen
 
@@ -49,7 +49,7 @@ def _may_recur(search: Search) -> Array:
     sides = at.rewards >= at.gain - slack, at.rewards <= at.gain + slack
     pairs = np.flatnonzero(min((side & at.tied for side in sides), key=np.count_nonzero))
     seeds = np.unique(pairs // at.tied.shape[1])
-    states = np.sort(at.loops.sweeps.reach(indices, indptr, at.tied, seeds))
+    states = np.sort(at.loops.sweeps.reach(indices, indptr, at.tied, seeds)[0])
     return states if 2 * len(states) < search.size else _by_graph(search.rows, at.tied, at.chosen)
 
 

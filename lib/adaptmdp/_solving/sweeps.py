@@ -1,6 +1,7 @@
 """Methods that improve an `Iterate` by sweeping over the states, and solve no equations."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -18,7 +19,7 @@ SWEEPS_PER_POLICY = 12
 
 def value_iteration(at: Iterate) -> Iterator[None]:
     """For a dense model that mixes fast. Backups skip hopeless actions, so they cost little."""
-    start = at.spread
+    start, at.long_run = at.spread, _dense_long_run
     for sweeps in range(1000):
         if _is_slow(at.spread / start, sweeps):
             return
@@ -29,6 +30,7 @@ def value_iteration(at: Iterate) -> Iterator[None]:
 
 def modified_policy_iteration(at: Iterate, policy: Gathered) -> Iterator[None]:
     """For a sparse model that mixes fast. A policy is evaluated as finely as it has settled."""
+    at.long_run = partial(_sparse_long_run, policy)
     for _ in range(200):
         policy.hold(at.policy)
         wanted = max(at.aim / 3, min(at.spread, at.improvement) / 10, at.rounding / 2)
@@ -93,6 +95,16 @@ def gauss_seidel(at: Iterate, order: Array, policy: Gathered) -> Iterator[None]:
         at.reach += 2 * most * (at.discount == 1)
 
 
+def look_ahead(at: Iterate, order: Array, sweeps: int) -> None:
+    """Pass a policy's improvements on from state to state, before the next policy is evaluated."""
+    values, actions, orders = at.values.copy(), at.policy.copy(), (order, order[::-1].copy())
+    for turn in range(sweeps):
+        at.loops.sweeps.relax(
+            *at.survey.table, at.rewards, at.low, at.discount, values, orders[turn % 2], actions
+        )
+    at.move(values - at.values)
+
+
 def _settle(policy: Gathered, rewards: Array, values: Array, wanted: float, most: int) -> None:
     """Gauss–Seidel sweeps for one policy. Once they shrink steadily, jump to where they lead."""
     change, rate = np.inf, 0.0
@@ -111,7 +123,7 @@ def _settle(policy: Gathered, rewards: Array, values: Array, wanted: float, most
             change, rate = np.inf, 0.0
 
 
-def sparse_long_run(at: Iterate, policy: Gathered) -> tuple[float, float]:
+def _sparse_long_run(policy: Gathered, at: Iterate) -> tuple[float, float]:
     """Bounds on P* h. For any w, they are the least and the greatest of h + P w - w."""
     policy.hold(at.policy)
     means, size = policy.vector(), policy.size
@@ -127,7 +139,7 @@ def sparse_long_run(at: Iterate, policy: Gathered) -> tuple[float, float]:
     return means[:size].min(), means[:size].max()
 
 
-def dense_long_run(at: Iterate) -> tuple[float, float]:
+def _dense_long_run(at: Iterate) -> tuple[float, float]:
     """Bounds on P* h: the range of the values, averaged over more and more steps."""
     means, rows = at.values, at.first_rows + at.policy
     spare, nothing = np.empty_like(at.q), _rows.frozen(np.zeros_like(at.q))

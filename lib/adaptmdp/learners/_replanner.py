@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _checks, average
-from .._solving.search import SmallModels
+from .._solving.small import SmallModels
 from ..model import MDP
 from ._common import TIE, unit_rewards
 
