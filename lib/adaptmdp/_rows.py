@@ -33,7 +33,7 @@ class Survey(NamedTuple):
 def compiled() -> Any:
     """The compiled loops, loaded on first use. This is quicker than an import in each call."""
     from . import _compiled
-    from ._compiled import bellman, survey, sweeps  # noqa: F401
+    from ._compiled import bellman, lanes, survey, sweeps  # noqa: F401
 
     return _compiled
 
@@ -42,9 +42,7 @@ def pack(matrix: Any) -> Packed:
     """Read-only views with fixed types, so that each loop is compiled for two layouts only."""
     if isinstance(matrix, np.ndarray):
         indptr = np.arange(0, matrix.size + 1, matrix.shape[1], dtype=np.uint64)
-        data = matrix.ravel()
-        data.setflags(False)
-        return Packed(data, None, indptr)
+        return Packed(frozen(matrix.ravel()), None, indptr)
     if matrix.nnz > MAX_ENTRIES:
         raise ValueError(f"A sparse model may have {MAX_ENTRIES:,} entries, not {matrix.nnz:,}.")
     indices, indptr = (
@@ -65,8 +63,8 @@ def survey(rows: Any, rewards: Array) -> Survey:
 
 def frozen(array: Array) -> Array:
     """A view that cannot be written to."""
-    view = array.view()
-    view.setflags(False)  # By position, which is three times as quick as `write=False`.
+    view: Any = array.view()
+    view.setflags(False)  # By position it is three times as quick as `write=False`.
     return view
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _checks
 from ._numbers import Kind
-from ._solving import multichain, one_gain
+from ._solving import multichain, one_gain, quick_value
 from ._solving.search import Search
 from ._solving.solutions import AverageSolution, Evaluation
 from .model import MDP
@@ -59,5 +59,5 @@ def evaluate(mdp: MDP, policy: Any) -> Evaluation:
     >>> evaluate(examples.toymaker(), [0, 0]).gain
     array([Fraction(1, 1), Fraction(1, 1)], dtype=object)
     """
-    _, gain, bias = multichain.evaluate(mdp, policy)
+    gain, bias = quick_value.gain_and_bias(mdp, policy) or multichain.evaluate(mdp, policy)[1:]
     return Evaluation(gain, bias, mdp)

@@ -7,7 +7,7 @@ import numpy as np
 from . import _checks
 from ._linalg import TooDelicate
 from ._numbers import EPS, Array, Kind, convert, kind_of, scalar
-from ._solving import total
+from ._solving import quick_value, total
 from ._solving.plain import (
     action_values,
     bellman,
@@ -102,7 +102,10 @@ def evaluate(mdp: MDP, policy: Any, discount: Any) -> Array:
     """
     mdp, policy = mdp.read_policy(policy, kind_of(discount, "discount"))
     mdp, discount = mdp.with_discount(discount)
-    return total.evaluate(mdp, policy) if discount == 1 else policy_value(mdp, policy, discount)
+    if discount == 1:
+        return total.evaluate(mdp, policy)
+    value = quick_value.value(mdp, policy, discount)
+    return policy_value(mdp, policy, discount) if value is None else value
 
 
 def _is_drowned(value: Array, bound: float, cheap: bool) -> bool:

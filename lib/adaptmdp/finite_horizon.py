@@ -78,8 +78,8 @@ def _induct(mdp: MDP, discount: Any, value: Array, policy: Array) -> None:
 
 def _induct_in_floats(mdp: MDP, discount: float, value: Array, policy: Array) -> None:
     """The same steps on the compiled backup, which skips the actions that cannot win."""
-    table, shape = mdp.survey.table, mdp.rewards.shape
-    scratch = mdp.rewards.copy(), np.zeros(mdp.n_states, np.intp), np.empty(shape, dtype=bool)
+    table = mdp.survey.table
+    scratch = np.empty(mdp.rewards.shape), np.zeros(mdp.n_states, np.intp)
     work = len(table.data) + 8 * mdp.rewards.size + 100
     stride = 1 + 2 * 10**8 // work  # Short calls, so that Ctrl-C is heard.
     for last in range(len(policy), 0, -stride):

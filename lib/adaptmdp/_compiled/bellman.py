@@ -11,7 +11,7 @@ import numpy as np
 
 from .._numbers import Array
 from . import helper, kernel
-from .processor import ROWS_AHEAD, extremes, prefetch_row, row_span
+from .shared import ROWS_AHEAD, extremes, prefetch_row, row_span, unsigned
 
 # Sums may be reordered, which the bounds on rounding allow for. NaN and infinity stay meaningful.
 REORDER = {"reassoc", "contract"}
@@ -39,9 +39,9 @@ def backup(
 
     Returns the least and the greatest residual, and the greatest gain from a change of action.
     """
-    n_actions, low, high, improvement = np.uint64(q.shape[1]), np.inf, -np.inf, 0.0
-    for state in range(np.uint64(first), np.uint64(last)):
-        top, chosen = -np.inf, np.uint64(0)
+    n_actions, low, high, improvement = unsigned(q.shape[1]), np.inf, -np.inf, 0.0
+    for state in range(unsigned(first), unsigned(last)):
+        top, chosen = -np.inf, unsigned(0)
         for action in range(n_actions):
             value = rewards[state, action]
             if discount:
@@ -50,7 +50,7 @@ def backup(
                 )
             q[state, action] = value
             top, chosen = value if value > top else top, action if value > top else chosen
-        held, change = np.uint64(policy[state]), top - values[state]
+        held, change = unsigned(policy[state]), top - values[state]
         gained = top - q[state, held]
         policy[state], residual[state] = chosen if gained > 0 else held, change
         low, high = change if change < low else low, change if change > high else high
@@ -71,6 +71,7 @@ def update(
     residual: Array,
     runner_up: Array,
     rise: float,
+    ceiling: float,
     margin: float,
     known: Any,
     first: int,
@@ -78,44 +79,48 @@ def update(
 ) -> tuple[float, float, float, int]:
     """A `backup` that skips hopeless actions. It also returns how many rows it read.
 
-    No action value has risen by more than `rise` since `q` was written. An action that would
-    still lose by more than `margin` keeps that upper bound, and its row is not read. `runner_up`
-    bounds all of a state's actions but the policy's, whose own values may be `known`.
+    No action value has risen by more than `rise` since `q` was written, nor exceeds its reward by
+    more than `ceiling`. An action that would still lose by more than `margin` keeps that upper
+    bound, and its row is not read. `runner_up` bounds all of a state's actions but the policy's,
+    whose own values may be `known`.
     """
-    n_actions, one = np.uint64(q.shape[1]), np.uint64(1)
-    low, high, improvement, read = np.inf, -np.inf, 0.0, 0
+    n_actions, one = unsigned(q.shape[1]), unsigned(1)
+    low, high, improvement, read = np.inf, -np.inf, 0.0, np.int64(0)
     # Rows are listed a block at a time, with no branch, so that they can be fetched ahead.
     length = min(1 + BLOCK // q.shape[1], last - first)
-    rows, contested = np.empty(length * q.shape[1], np.uint64), np.empty(length, np.uint64)
+    rows, contested = np.empty(length * q.shape[1], unsigned), np.empty(length, unsigned)
     for block in range(first, last, length):
-        start, stop = np.uint64(block), np.uint64(min(block + length, last))
+        start, stop = unsigned(block), unsigned(min(block + length, last))
         for row in range(start * n_actions, stop * n_actions):
             q.flat[row] += rise
+        if ceiling < 4 * rise:  # Only after a large step is this bound worth a look.
+            for row in range(start * n_actions, stop * n_actions):
+                q.flat[row] = min(q.flat[row], rewards.flat[row] + ceiling)
         if known is None:
             for state in range(start, stop):
-                rows[state - start] = state * n_actions + np.uint64(policy[state])
+                rows[state - start] = state * n_actions + unsigned(policy[state])
             evaluate(data, indices, indptr, rewards, discount, values, q, rows, 0, stop - start)
             read += np.int64(stop - start)
 
-        contests = count = np.uint64(0)
+        contests = count = unsigned(0)
         for state in range(start, stop):
             if known is not None:
-                q[state, np.uint64(policy[state])] = known[state]
-            residual[state] = own = q[state, np.uint64(policy[state])]
+                q[state, unsigned(policy[state])] = known[state]
+            residual[state] = own = q[state, unsigned(policy[state])]
             runner_up[state] = bound = runner_up[state] + rise
             contested[contests] = state
-            contests += one if bound > own - margin else np.uint64(0)
+            contests += one if bound > own - margin else unsigned(0)
         for i in range(contests):
             state = contested[i]
-            floor, held = residual[state] - margin, np.uint64(policy[state])
+            floor, held = residual[state] - margin, unsigned(policy[state])
             for action in range(n_actions):
                 rows[count] = state * n_actions + action
-                count += np.uint64((q[state, action] > floor) & (action != held))
+                count += unsigned((q[state, action] > floor) & (action != held))
         evaluate(data, indices, indptr, rewards, discount, values, q, rows, 0, count)
         read += np.int64(count)
 
         for i in range(contests):
-            state, top, second, chosen = contested[i], -np.inf, -np.inf, np.uint64(0)
+            state, top, second, chosen = contested[i], -np.inf, -np.inf, unsigned(0)
             for action in range(n_actions):
                 value = q[state, action]
                 loser, chosen = top if value > top else value, action if value > top else chosen
@@ -128,7 +133,7 @@ def update(
         low, high = min(low, least), max(high, greatest)
         for state in range(start, stop):
             residual[state] -= values[state]
-    return low, high, improvement, read
+    return low, high, improvement, int(read)
 
 
 @kernel
@@ -147,9 +152,9 @@ def evaluate(
     """The action values of ``rows[first:last]``."""
     for i in range(np.int64(first) - ROWS_AHEAD, np.int64(last)):
         if i + ROWS_AHEAD < np.int64(last):
-            prefetch_row(data, indices, indptr, rows[np.uint64(i + ROWS_AHEAD)])
+            prefetch_row(data, indices, indptr, rows[unsigned(i + ROWS_AHEAD)])
         if i >= np.int64(first):
-            row = rows[np.uint64(i)]
+            row = rows[unsigned(i)]
             q.flat[row] = rewards.flat[row] + discount * _expect(data, indices, indptr, row, values)
     return ()
 
@@ -159,14 +164,11 @@ def _expect(data: Array, indices: Any, indptr: Array, row: int, values: Array) -
     """The expected value of the next state."""
     start, stop = row_span(indptr, row)
     total = 0.0
-    if indices is None:
-        total = _expect_in_lanes(data, indices, start, stop, values)
-    elif stop - start > LONG_ROW:
-        total = _expect_in_lanes(data, indices, start, stop, values)
-    else:
+    if indices is not None and stop - start <= LONG_ROW:
         for k in range(start, stop):
             total += data[k] * values[indices[k]]
-    return total
+        return total
+    return _expect_in_lanes(data, indices, start, stop, values)
 
 
 @helper(fastmath=REORDER)
@@ -178,22 +180,23 @@ def _expect_in_lanes(data: Array, indices: Any, start: int, stop: int, values: A
 
 
 @kernel
-def move(values: Array, step: Array) -> tuple[float, float]:
-    """Add `step` to `values` and centre them. Returns the greatest rise and the greatest size."""
-    low, high, rise = np.inf, -np.inf, -np.inf
+def move(values: Array, step: Array, scale: float) -> tuple[float, float]:
+    """Add ``scale * step`` to `values` and centre them. Returns their greatest rise and size."""
+    low, high, rise, lost = np.inf, -np.inf, -np.inf, False
     for state in range(len(values)):
-        change = step[state] - step[0]
+        change = scale * (step[state] - step[0])
         values[state] += change
+        lost |= change != change  # Comparisons would pass over a NaN.
         low, high, rise = min(low, values[state]), max(high, values[state]), max(rise, change)
     centre = (low + high) / 2
     for state in range(len(values)):
         values[state] -= centre
-    return rise - centre, high - centre
+    return rise - centre, np.inf if lost else high - centre
 
 
 @kernel
 def choose(
-    q: Array, greedy: Array, values: Array, slack: float, share: float, tied: Array, policy: Array
+    q: Array, greedy: Array, values: Array, slack: float, share: float, tied: Any, policy: Array
 ) -> float:
     """Mark the actions within `slack` plus a `share` of the best, and choose the lowest of them.
 
@@ -201,15 +204,16 @@ def choose(
     """
     low = np.inf
     for state in range(len(q)):
-        least, rivals = q[state, np.uint64(greedy[state])], 0
-        floor, policy[state] = least - slack - share * abs(least), greedy[state]
+        least, rivals, chosen = q[state, unsigned(greedy[state])], 0, greedy[state]
+        floor = least - slack - share * abs(least)
         for action in range(q.shape[1]):
-            tied[state, action] = close = q[state, action] >= floor
-            rivals += close
+            rivals += q[state, action] >= floor
+            if tied is not None:
+                tied[state, action] = q[state, action] >= floor
         for action in range(q.shape[1] if rivals > 1 else 0):
-            if tied[state, action]:
-                policy[state], least = min(policy[state], action), min(least, q[state, action])
-        low = min(low, least - values[state])
+            if q[state, action] >= floor:
+                chosen, least = min(chosen, action), min(least, q[state, action])
+        policy[state], low = chosen, min(low, least - values[state])
     return low
 
 
@@ -236,27 +240,27 @@ def eliminate(
     (size, width), cell = lu.shape, lu.flat
     for block in range(first, last, PANEL):
         end = min(block + PANEL, last)
-        for j in range(np.uint64(block * width), np.uint64(end * width)):
+        for j in range(unsigned(block * width), unsigned(end * width)):
             cell[j] = 0.0
         for i in range(block, end):
-            own, (start, stop) = _origin(i, band, lu), row_span(indptr, np.uint64(rows[i]))
+            own, (start, stop) = _origin(i, band, lu), row_span(indptr, unsigned(rows[i]))
             for k in range(start, stop):
                 column = position[k - start if indices is None else indices[k]]
-                cell[own + np.uint64(column)] -= scale * data[k]
+                cell[own + unsigned(column)] -= scale * data[k]
         for k in range(max(0, block - band), end):
-            other, diagonal, beyond = _origin(k, band, lu), np.uint64(k), min(k + band + 1, size)
+            other, diagonal, beyond = _origin(k, band, lu), unsigned(k), min(k + band + 1, size)
             leaked, pivot = leak[diagonal], cell[other + diagonal]
             if k >= block:
                 pivot = leaked
-                for j in range(np.uint64(k + 1), np.uint64(beyond)):
+                for j in range(unsigned(k + 1), unsigned(beyond)):
                     pivot -= cell[other + j]
                 cell[other + diagonal] = pivot
             for i in range(max(k + 1, block), min(beyond, end)):
                 own = _origin(i, band, lu)
                 if cell[own + diagonal] != 0:
                     cell[own + diagonal] = factor = cell[own + diagonal] / pivot
-                    leak[np.uint64(i)] -= factor * leaked
-                    for j in range(np.uint64(k + 1), np.uint64(beyond)):
+                    leak[unsigned(i)] -= factor * leaked
+                    for j in range(unsigned(k + 1), unsigned(beyond)):
                         cell[own + j] -= factor * cell[other + j]
 
 
@@ -265,15 +269,15 @@ def substitute(lu: Array, band: int, x: Array) -> None:
     """Solve in place with the factors from `eliminate`. The newest unknown is needed last."""
     size, cell = len(lu), lu.flat
     for i in range(size):
-        own, total = _origin(i, band, lu), x[np.uint64(i)]
-        for k in range(np.uint64(max(0, i - band)), np.uint64(i)):
+        own, total = _origin(i, band, lu), x[unsigned(i)]
+        for k in range(unsigned(max(0, i - band)), unsigned(i)):
             total -= cell[own + k] * x[k]
-        x[np.uint64(i)] = total
+        x[unsigned(i)] = total
     for i in range(size - 1, -1, -1):
-        own, total = _origin(i, band, lu), x[np.uint64(i)]
+        own, total = _origin(i, band, lu), x[unsigned(i)]
         for j in range(min(i + band, size - 1), i, -1):
-            total -= cell[own + np.uint64(j)] * x[np.uint64(j)]
-        x[np.uint64(i)] = total / cell[own + np.uint64(i)]
+            total -= cell[own + unsigned(j)] * x[unsigned(j)]
+        x[unsigned(i)] = total / cell[own + unsigned(i)]
 
 
 @kernel
@@ -282,12 +286,12 @@ def substitute_transposed(lu: Array, band: int, x: Array) -> None:
     size, cell = len(lu), lu.flat
     for i in range(size):
         own = _origin(i, band, lu)
-        x[i] /= cell[own + np.uint64(i)]
-        for j in range(np.uint64(i + 1), np.uint64(min(i + band + 1, size))):
+        x[i] /= cell[own + unsigned(i)]
+        for j in range(unsigned(i + 1), unsigned(min(i + band + 1, size))):
             x[j] -= cell[own + j] * x[i]
     for i in range(size - 1, -1, -1):
         own = _origin(i, band, lu)
-        for k in range(np.uint64(max(0, i - band)), np.uint64(i)):
+        for k in range(unsigned(max(0, i - band)), unsigned(i)):
             x[k] -= cell[own + k] * x[i]
 
 
@@ -322,7 +326,7 @@ def improve(
     for turn in range(rounds):
         kept = size if turn else first  # The factors hold up to the first change of action.
         for i in range(size):
-            state = np.uint64(order[i])
+            state = unsigned(order[i])
             row = order[i] * n_actions + policy[state]
             if i >= kept or row != rows[i]:
                 kept, rows[i], leaks[i] = min(kept, i), row, leak
@@ -330,8 +334,8 @@ def improve(
         eliminate(data, indices, indptr, rows, position, 1 - leak, leaks, band, lu, kept, size)
         substitute(lu, band, step)
         for i in range(size):
-            residual[np.uint64(order[i])] = step[i]
-        extent = move(values, residual)[1]
+            residual[unsigned(order[i])] = step[i]
+        extent = move(values, residual, np.float64(1))[1]
         spread, noise = high - low, 8 * EPS * extent
         low, high, improvement = backup(
             data, indices, indptr, rewards, discount, values, q, policy, residual, first, size
@@ -353,7 +357,6 @@ def induct(
     policies: Array,
     q: Array,
     greedy: Array,
-    tied: Array,
     first: int,
     last: int,
 ) -> float:
@@ -373,15 +376,15 @@ def induct(
             extent += max(rise, -fall)
             read = update(
                 data, indices, indptr, rewards, discount, later, q, greedy, now, runner_up,
-                discount * rise + share * extent, 1e-9 * extent, None, zero, size,
+                discount * rise + share * extent, np.inf, 1e-9 * extent, None, zero, size,
             )[3]  # fmt: skip
             if 2 * read > q.size:  # Skipping does not pay for now.
                 skip_from = t - 2 - (last - t) // 2
         for state in range(size):
-            now[state] = q[state, np.uint64(greedy[state])]
+            now[state] = q[state, unsigned(greedy[state])]
         low, high = extremes(now, nothing)
         extent = max(high, -low)
-        choose(q, greedy, values[t], share * min(extent, 1.0), share, tied, policies[t])
+        choose(q, greedy, values[t], share * min(extent, 1.0), share, None, policies[t])
         if not extent < 1e300:
             break
     return extent
@@ -391,4 +394,4 @@ def induct(
 def _origin(i: int, band: int, lu: Array) -> Any:
     """Entry (i, j) of a banded matrix is at ``lu.flat[_origin(i) + j]``."""
     size, width = lu.shape
-    return np.uint64(i * width - min(max(i - band, 0), size - width))
+    return unsigned(i * width - min(max(i - band, 0), size - width))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._numbers import Array
 from . import helper, kernel
-from .processor import prefetch, row_span
+from .shared import prefetch, row_span, unsigned
 
 EPS = 2.0**-52
 ENTRIES_AHEAD = 400
@@ -22,13 +22,13 @@ def survey(
     for state in range(first, last):
         has_action = False
         for action in range(n_actions):
-            start, stop = row_span(indptr, np.uint64(state * n_actions + action))
+            start, stop = row_span(indptr, unsigned(state * n_actions + action))
             if indices is None:
                 total, positive, proper = _dense_row(data, start, stop)
             else:
-                prefetch(data, start + np.uint64(ENTRIES_AHEAD))
-                prefetch(data, start + np.uint64(ENTRIES_AHEAD + 8))
-                prefetch(indices, start + np.uint64(ENTRIES_AHEAD))
+                prefetch(data, start + unsigned(ENTRIES_AHEAD))
+                prefetch(data, start + unsigned(ENTRIES_AHEAD + 8))
+                prefetch(indices, start + unsigned(ENTRIES_AHEAD))
                 total, positive, proper, column = 0.0, np.int64(stop - start), True, np.int64(-1)
                 for k in range(start, stop):
                     total += data[k]
@@ -37,7 +37,7 @@ def survey(
                 proper &= column < n_states
                 if stop > start:
                     band = max(band, state - np.int64(indices[start]), column - state)
-            reward = rewards[np.uint64(state), action]
+            reward = rewards[unsigned(state), action]
             if reward == -np.inf:
                 sound &= proper & (total == 0)
                 continue

@@ -1,117 +1,10 @@
-"""Sweeps over the states of a sparse model, whose table is as in `bellman`."""
-
-from typing import Any
+"""Passes over the states of a sparse model, whose table is as in `bellman`."""
 
 import numpy as np
 
 from .._numbers import Array
 from . import helper, kernel
-from .processor import LANES, ROWS_AHEAD, extremes, multiply_add, prefetch, prefetch_row, row_span
-
-# With no discount, a state that never leaves has no finite value. It gets this many rewards.
-LONGEST_STAY = 1e4
-NEGLIGIBLE = 1e-15  # Smaller chances would make subnormal numbers, which are slow.
-BLOCK = 512  # States.
-
-
-@kernel
-def gather(
-    data: Array,
-    indices: Array,
-    indptr: Array,
-    rewards: Array,
-    discount: float,
-    policy: Array,
-    order: Any,
-    position: Any,
-    held: Array,
-    paid: Array,
-    dwell: Any,
-    spans: Array,
-    columns: Array,
-    weights: Array,
-    rough: Any,
-    first: int,
-    last: int,
-) -> tuple[int]:
-    """Copy those of a policy's discounted rows that are not `held` yet, and count them.
-
-    The states come in groups of LANES, from group `first` to `last`. A group's rows lie
-    interleaved, and padded with zeros, over its range in `spans`. For the rest see `Gathered`.
-    """
-    n_actions, lanes = np.uint64(rewards.shape[1]), np.uint64(LANES)
-    stale, end, copied = np.empty(BLOCK, np.uint64), min(last * LANES, len(policy)), 0
-    for block in range(first * LANES, end, BLOCK):
-        count = 0
-        for place in range(np.uint64(block), np.uint64(min(block + BLOCK, end))):
-            state = place if order is None else np.uint64(order[place])
-            row = state * n_actions + np.uint64(policy[state])
-            stale[np.uint64(count)] = place
-            count += held[place] != row
-            held[place] = row
-        copied += count
-        for i in range(-ROWS_AHEAD, count):
-            if i + ROWS_AHEAD < count:
-                prefetch_row(data, indices, indptr, held[stale[np.uint64(i + ROWS_AHEAD)]])
-            if i < 0:
-                continue
-            place = stale[np.uint64(i)]
-            row, group, lane, steps = held[place], place // lanes, place % lanes, 1.0
-            paid[place], slot = rewards.flat[row], spans[group, 0] + lane
-            start, stop = row_span(indptr, row)
-            if dwell is not None:
-                for k in range(start, stop):
-                    if indices[k] == order[place]:
-                        steps = _dwell(discount * data[k])
-                dwell[place] = steps
-            for k in range(start, stop):
-                columns[slot] = indices[k] if position is None else position[indices[k]]
-                weight = discount * data[k] * steps
-                if dwell is not None and columns[slot] == place:
-                    weight += 1 - steps
-                weights[slot] = weight
-                if rough is not None:
-                    rough[slot] = weight if weight > NEGLIGIBLE else 0.0
-                slot += lanes
-            spans[group, 1] = max(spans[group, 1], slot - lane)
-            while slot < spans[group, 1]:
-                weights[slot] = 0.0
-                if rough is not None:
-                    rough[slot] = 0.0
-                slot += lanes
-    return (copied,)
-
-
-@kernel
-def sweep(
-    spans: Array,
-    columns: Array,
-    weights: Array,
-    rewards: Array,
-    values: Array,
-    following: Array,
-    size: int,
-    first: int,
-    last: int,
-) -> tuple[float, float]:
-    """Apply a gathered policy's operator. Returns the least and the greatest change.
-
-    If `following` is `values` itself, this is a Gauss–Seidel sweep.
-    """
-    low, high, before = np.inf, -np.inf, np.empty(BLOCK, values.dtype)
-    for block in range(first, last, BLOCK // LANES):
-        end = min(block + BLOCK // LANES, last)
-        start, stop = np.uint64(block * LANES), np.uint64(min(end * LANES, size))
-        for i in range(stop - start):
-            before[i] = values[start + i]
-        for group in range(np.uint64(block), np.uint64(end)):
-            span = spans[group, 0], spans[group, 1]
-            multiply_add(
-                following, rewards, weights, values, columns, group * np.uint64(LANES), span
-            )
-        least, greatest = extremes(following[start:stop], before)
-        low, high = min(low, least), max(high, greatest)
-    return low, high
+from .shared import ROWS_AHEAD, length_of_stay, prefetch, row_span, unsigned
 
 
 @kernel(fastmath={"contract"})
@@ -130,10 +23,10 @@ def relax(
 
     Writes the best actions to `policy`. Returns the greatest change, and how many actions changed.
     """
-    n_actions, change, switches = np.uint64(rewards.shape[1]), 0.0, 0
+    n_actions, change, switches = unsigned(rewards.shape[1]), 0.0, 0
     for i in range(len(order)):
         _prefetch_state(data, indices, indptr, rewards, order, i)
-        state, top, chosen = np.uint64(order[i]), -np.inf, np.uint64(0)
+        state, top, chosen = unsigned(order[i]), -np.inf, unsigned(0)
         present = gain + values[state]
         for action in range(n_actions):
             row, total, stay = state * n_actions + action, 0.0, 0.0
@@ -143,7 +36,7 @@ def relax(
                     stay = data[k]
             rise = rewards[state, action] - present + discount * total
             if stay:
-                rise *= _dwell(discount * stay)
+                rise *= length_of_stay(discount * stay)
             top, chosen = rise if rise > top else top, action if rise > top else chosen
         values[state] += top
         switches += policy[state] != np.int64(chosen)
@@ -167,22 +60,22 @@ def rush(
 
     Such states have mostly not heard the good news yet, and in `relax` they hold it up.
     """
-    n_actions = np.uint64(rewards.shape[1])
+    n_actions = unsigned(rewards.shape[1])
     for i in range(len(order)):
         _prefetch_state(data, indices, indptr, rewards, order, i)
-        state = np.uint64(order[i])
+        state = unsigned(order[i])
         here, first, top = values[state], state * n_actions, 0.0
-        best, chosen = here, np.uint64(policy[state])
-        for k in range(np.uint64(indptr[first]), np.uint64(indptr[first + n_actions])):
+        best, chosen = here, unsigned(policy[state])
+        for k in range(unsigned(indptr[first]), unsigned(indptr[first + n_actions])):
             best = values[indices[k]] if values[indices[k]] > best else best
-        for action in range(n_actions if best > here else np.uint64(0)):
+        for action in range(n_actions if best > here else unsigned(0)):
             total, leaving = 0.0, 0.0
             for k in range(*row_span(indptr, first + action)):
                 lead = values[indices[k]] - here
                 chance = data[k] * (2 * lead > best - here)
                 total, leaving = total + chance * lead, leaving + chance
             rise = rewards[state, action] - gain - (1 - discount) * here + discount * total
-            rise = rise * _dwell(discount * (1 - leaving)) if leaving > 0 else 0.0
+            rise = rise * length_of_stay(discount * (1 - leaving)) if leaving > 0 else 0.0
             top, chosen = rise if rise > top else top, action if rise > top else chosen
         values[state], policy[state] = here + top, chosen
 
@@ -191,23 +84,15 @@ def rush(
 def _prefetch_state(
     data: Array, indices: Array, indptr: Array, rewards: Array, order: Array, i: int
 ) -> None:
-    """Start to load the rows of a state a little after ``order[i]``, and where a later one's lie."""
+    """Start to load the rows of a state soon after ``order[i]``, and where a later one's lie."""
     if i + ROWS_AHEAD < len(order):
-        later = np.uint64(order[np.uint64(i + ROWS_AHEAD)] * rewards.shape[1])
+        later = unsigned(order[i + ROWS_AHEAD] * rewards.shape[1])
+        start = unsigned(indptr[order[i + ROWS_AHEAD // 2] * rewards.shape[1]])
         prefetch(indptr, later)
         prefetch(rewards, later)
-        start = np.uint64(
-            indptr[np.uint64(order[np.uint64(i + ROWS_AHEAD // 2)] * rewards.shape[1])]
-        )
         prefetch(data, start)
-        prefetch(data, start + np.uint64(8))
+        prefetch(data, start + unsigned(8))
         prefetch(indices, start)
-
-
-@helper
-def _dwell(stay: float) -> float:
-    """The steps spent in a state that is kept with this discounted chance."""
-    return 1 / max(1 - stay, 1 / LONGEST_STAY)
 
 
 @kernel
@@ -238,7 +123,7 @@ def reach(indices: Array, indptr: Array, usable: Array, seeds: Array) -> tuple[A
     for i in range(size):
         if i == count:
             break
-        for row in range(np.uint64(found[i] * n_actions), np.uint64((found[i] + 1) * n_actions)):
+        for row in range(unsigned(found[i] * n_actions), unsigned((found[i] + 1) * n_actions)):
             if usable.flat[row]:
                 for k in range(*row_span(indptr, row)):
                     if position[indices[k]] < 0:

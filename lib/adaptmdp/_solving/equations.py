@@ -53,7 +53,8 @@ def workspace(size: int, band: int) -> tuple[Array, Array, Array]:
 def _long_run(order: Array, band: int, lu: Array, at: Iterate) -> tuple[float, float]:
     """Bounds on P* h. Each solve averages the values over a billion steps."""
     means = at.values[order]
-    for solves in range(1, 5):
+    at.loops.bellman.substitute(lu, band, means)
+    for solves in range(2, 5):
         at.loops.bellman.substitute(lu, band, means)
         scale = LEAST_LEAK**solves
         low, high = means.item(means.argmin()) * scale, means.item(means.argmax()) * scale

@@ -32,11 +32,13 @@ class Iterate:
         self.reach = self.horizon if discount < 1 else 16.0
         self.loops = _rows.compiled()
         size = len(rewards)
-        self.values, self.residual, self.q = np.zeros(size), np.empty(size), np.empty(rewards.shape)
+        self.values, self.residual = np.zeros(size), np.empty(size)
+        self.q: Array = np.empty(rewards.shape)
         self.policy = np.zeros(size, dtype=np.intp) if policy is None else policy.copy()
         self.caution = self.unit = 1.0
         # With no discount: the present method's bounds on P* h under the greedy policy, if any.
         self.long_run: Callable[[Iterate], tuple[float, float]] | None = None
+        self.runner_up: Array | None = None  # While nudging: a bound on each state's other actions.
         self._rounds, self._idle, self._best = 0, 0, np.inf
         self._back_up(0.0, 0.0)  # At h = 0 the discount makes no difference, and 0 reads no row.
         # The answer is no larger than this, however far a poor policy takes h on the way.
@@ -54,28 +56,31 @@ class Iterate:
 
     def move(self, step: Array) -> None:
         """Add `step` to the values, and apply the Bellman operator."""
-        self._back_up(self.discount, self.loops.bellman.move(self.values, step)[1])
+        self._back_up(self.discount, self.loops.bellman.move(self.values, step, 1.0)[1])
 
-    def nudge(self, step: Array, follow: Callable[[Array], Array] | None = None) -> None:
-        """Like `move`, but quicker for a step that leaves most actions hopeless.
+    def nudge(
+        self, step: Array, scale: float, follow: Callable[[Array], Array] | None = None
+    ) -> None:
+        """Like ``move(scale * step)``, but quicker if that leaves most actions hopeless.
 
         ``follow(values)`` is a quicker way to apply the present policy's operator.
         """
-        rise, size = self.loops.bellman.move(self.values, step)
+        rise, size = self.loops.bellman.move(self.values, step, scale)
         rounding = self._rounding(size + self.size, abs(rise))
         margin = (2 * self.tol / self.horizon + 4 * rounding) * max(self.reach, 1000)
         if self.runner_up is None:
-            self.runner_up, self.rows_read = np.full(len(step), np.inf), self.q.size
-        work = 2 * self.rows_read * self.survey.longest_row + 6 * len(step)
+            self.runner_up, self.rows_read = np.full(len(self.values), np.inf), self.q.size
+        work = 2 * self.rows_read * self.survey.longest_row + 6 * len(self.values)
         low, high, improvement, self.rows_read = self.loops.in_parts(
-            self.loops.bellman.update, (min, max, max, sum), len(step), work, *self.survey.table,
-            self.rewards, self.discount, self.values, self.q, self.policy, self.residual,
-            self.runner_up, self.discount * rise + rounding, margin, follow and follow(self.values),
+            self.loops.bellman.update, (min, max, max, sum), len(self.values), work,
+            *self.survey.table, self.rewards, self.discount, self.values, self.q, self.policy,
+            self.residual, self.runner_up, self.discount * rise + rounding,
+            self.discount * size + rounding, margin, follow and follow(self.values),
         )  # fmt: skip
         self.record(low, high, improvement, size)
 
     def _back_up(self, discount: float, size: float) -> None:
-        self.runner_up: Array | None = None
+        self.runner_up = None
         work = self.survey.nonzeros if discount else 2 * self.q.size
         low, high, improvement = self.loops.in_parts(
             self.loops.bellman.backup, (min, max, max), len(self.values), work, *self.survey.table,

@@ -32,6 +32,7 @@ class Optimum:
     tied: Array
     lasting: Array
     residual: Any
+    chain: Chain | None  # The policy's, if it is at hand in the model's kind of number.
 
 
 def solve(mdp: MDP, start: Array | None, tol: float, resting: Array | None = None) -> Optimum:
@@ -49,14 +50,17 @@ def solve(mdp: MDP, start: Array | None, tol: float, resting: Array | None = Non
         both = lasting & resting
         lasting = np.where(both.any(axis=1, keepdims=True), both, lasting)
     policy = lowest_policy(mdp, optimum.tied, lasting)
-    if not mdp.exact and (policy != optimum.policy).any():
+    if (policy == optimum.policy).all():
+        return optimum
+    chain = None
+    if not mdp.exact:
         # A tie within rounding can add up to a real loss over a long enough wait.
-        _, gain, bias = evaluate(mdp, policy)
+        chain, gain, bias = evaluate(mdp, policy)
         loss = np.abs(gain - optimum.gain).max()
         if loss > optimum.residual or not _close(bias, optimum.bias, tol):
             return optimum
         optimum.residual += loss
-    return replace(optimum, policy=policy)
+    return replace(optimum, policy=policy, chain=chain)
 
 
 def evaluate(mdp: MDP, policy: Any) -> tuple[Chain, Array, Array]:
@@ -87,7 +91,7 @@ def policy_iteration(mdp: MDP, start: Array | None = None) -> Optimum:
         seen.add(policy.tobytes())
         improved = np.where(lasting[states, policy], policy, lasting.argmax(axis=1))
         if improved.tobytes() in seen:  # Unchanged, or in floats, going round among equals.
-            return Optimum(gain, bias, policy, tied, lasting, residual)
+            return Optimum(gain, bias, policy, tied, lasting, residual, chain)
         policy = improved
 
 
@@ -171,7 +175,7 @@ def _check_in_fractions(mdp: MDP, optimum: Optimum, tol: float, total: bool) -> 
     right = np.abs(optimum.gain - gain).max() <= optimum.residual
     if precise and right and (not total or _close(optimum.bias, bias, tol)):
         return optimum
-    return replace(exact, gain=gain, bias=bias, residual=EPS * np.abs(gain).max())
+    return replace(exact, gain=gain, bias=bias, residual=EPS * np.abs(gain).max(), chain=None)
 
 
 def _check_range(mdp: MDP, optimum: Optimum) -> None:

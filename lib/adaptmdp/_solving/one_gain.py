@@ -48,7 +48,7 @@ def _may_recur(search: Search) -> Array:
     slack = 2 * at.error_bound
     sides = at.rewards >= at.gain - slack, at.rewards <= at.gain + slack
     pairs = np.flatnonzero(min((side & at.tied for side in sides), key=np.count_nonzero))
-    seeds = np.unique(pairs // at.tied.shape[1])
+    seeds = np.unique(pairs // at.q.shape[1])
     states = np.sort(at.loops.sweeps.reach(indices, indptr, at.tied, seeds)[0])
     return states if 2 * len(states) < search.size else _by_graph(search.rows, at.tied, at.chosen)
 

@@ -13,8 +13,9 @@ from .iterate import Iterate
 
 # A model mixes fast if each sweep shrinks the spread of the residual by this factor.
 FAST_MIXING = 0.87
-SINGLE_PRECISION = 1e-4  # As far as one correction in single precision can shrink a residual.
+SINGLE_PRECISION = 3e-5  # As far as one correction in single precision can shrink a residual.
 SWEEPS_PER_POLICY = 12
+FEW_CHANGES = 4  # After so few changes of action, a policy is mostly the last.
 
 
 def value_iteration(at: Iterate) -> Iterator[None]:
@@ -24,7 +25,7 @@ def value_iteration(at: Iterate) -> Iterator[None]:
         if _is_slow(at.spread / start, sweeps):
             return
         at.reach += at.discount == 1
-        at.nudge(at.residual)
+        at.nudge(at.residual, 1.0)
         yield
 
 
@@ -33,31 +34,33 @@ def modified_policy_iteration(at: Iterate, policy: Gathered) -> Iterator[None]:
     at.long_run = partial(_sparse_long_run, policy)
     for _ in range(200):
         policy.hold(at.policy)
-        wanted = max(at.aim / 3, min(at.spread, at.improvement) / 10, at.rounding / 2)
+        unsettled = min(at.spread, at.improvement) / 4 if policy.changes > FEW_CHANGES else 0
+        wanted = max(at.aim / 1.2, unsettled, at.rounding / 2)
         step, sweeps = _correction(policy, at.residual, at.spread, wanted)
         if step is None:
             return
         at.reach += sweeps * (at.discount == 1)
-        at.nudge(step, policy.follow)
+        at.nudge(step, at.spread, policy.follow)
         yield
 
 
 def _correction(
     policy: Gathered, residual: Array, spread: float, wanted: float
 ) -> tuple[Array | None, int]:
-    """A step that shrinks the spread of a policy's residual, unless it mixes slowly; and the sweeps.
+    """A step, in units of `spread`, that shrinks a policy's residual; and the sweeps it took.
 
-    It is found in single precision. Whoever takes it computes the next residual in double.
+    It is found in single precision, unless the policy mixes slowly. Whoever takes the step
+    computes the next residual in double.
     """
-    excess, following = policy.vector(np.float32), policy.vector(np.float32)
-    excess[: policy.size] = (residual - residual.sum() / policy.size) / spread
-    step, shrinkage, sweeps = excess.copy(), 1.0, 0
+    spread, shrinkage, sweeps = spread or 1.0, 1.0, 0
+    excess, step, following = policy.singles
+    policy.loops.lanes.narrow(residual, spread, excess, step)
     while shrinkage > max(wanted / spread, SINGLE_PRECISION):
         if _is_slow(shrinkage, sweeps):
             return None, sweeps
         low, high = policy.sweep(excess, step, following)
         step, following, shrinkage, sweeps = following, step, high - low, sweeps + 1
-    return np.multiply(step[: policy.size], spread, dtype=float), sweeps
+    return step, sweeps
 
 
 def gauss_seidel(at: Iterate, order: Array, policy: Gathered) -> Iterator[None]:
@@ -67,7 +70,7 @@ def gauss_seidel(at: Iterate, order: Array, policy: Gathered) -> Iterator[None]:
     take the states from best to worst, since it mostly moves the other way.
     """
     loops, table, size = at.loops.sweeps, at.survey.table, len(at.values)
-    actions, values, ranked_values = at.policy.copy(), at.values.copy(), policy.vector()
+    actions, values = at.policy.copy(), at.values.copy()
     orders, gain, lowest, highest = (order, order[::-1].copy()), at.low, at.low, at.high
     for turn in range(20 + int(size**0.5)):
         change, switches = loops.relax(
@@ -86,12 +89,10 @@ def gauss_seidel(at: Iterate, order: Array, policy: Gathered) -> Iterator[None]:
             for way in reversed(orders):
                 loops.rush(*table, at.rewards, gain, at.discount, values, way, actions)
         if turn in (0, 2, 6) or turn % 16 == 0:  # The ranking soon settles.
-            policy.arrange(ranked := _ranking(values))
+            policy.arrange(_ranking(values))
         policy.hold(actions)
-        values.take(ranked, out=ranked_values[:size], mode="clip")
         most = SWEEPS_PER_POLICY * (1 if switches else 3)
-        _settle(policy, (policy.rewards - gain) * policy.dwell, ranked_values, at.aim / 8, most)
-        values[ranked] = ranked_values[:size]
+        policy.settle(values, gain, at.aim / 8, most)
         at.reach += 2 * most * (at.discount == 1)
 
 
@@ -105,24 +106,6 @@ def look_ahead(at: Iterate, order: Array, sweeps: int) -> None:
     at.move(values - at.values)
 
 
-def _settle(policy: Gathered, rewards: Array, values: Array, wanted: float, most: int) -> None:
-    """Gauss–Seidel sweeps for one policy. Once they shrink steadily, jump to where they lead."""
-    change, rate = np.inf, 0.0
-    for _ in range(most):
-        low, high = policy.sweep(rewards, values, values)
-        earlier, rate, change = rate, max(high, -low) / change, max(high, -low)
-        if change <= wanted:
-            return
-        if 0.5 < rate < 0.95 and abs(rate - earlier) < (1 - rate) / 10:
-            ahead = values.copy()
-            policy.sweep(rewards, ahead, ahead)
-            ahead += (ahead - values) * (rate / (1 - rate))
-            low, high = policy.sweep(rewards, ahead, ahead)
-            if max(high, -low) < change:  # A travelling front can pass for steady shrinking.
-                values[:] = ahead
-            change, rate = np.inf, 0.0
-
-
 def _sparse_long_run(policy: Gathered, at: Iterate) -> tuple[float, float]:
     """Bounds on P* h. For any w, they are the least and the greatest of h + P w - w."""
     policy.hold(at.policy)
@@ -132,7 +115,8 @@ def _sparse_long_run(policy: Gathered, at: Iterate) -> tuple[float, float]:
         step, _ = _correction(policy, means[:size], spread, 2 * at.goal)
         if step is None:
             break
-        means[:size] = policy.follow(step, means)[:size] - step
+        step = np.multiply(step, spread, dtype=float)
+        np.subtract(policy.follow(step, means), step, out=means)
         spread, earlier = np.ptp(means[:size]), spread
         if spread > earlier / 2:
             break
@@ -145,8 +129,8 @@ def _dense_long_run(at: Iterate) -> tuple[float, float]:
     spare, nothing = np.empty_like(at.q), _rows.frozen(np.zeros_like(at.q))
     for sweeps in count():
         at.loops.in_parts(
-            at.loops.bellman.evaluate, (), len(rows), len(rows) ** 2, *at.survey.table, nothing, 1.0,
-            means, spare, rows.view(np.uint64),
+            at.loops.bellman.evaluate, (), len(rows), len(rows) ** 2, *at.survey.table, nothing,
+            1.0, means, spare, rows.view(np.uint64),
         )  # fmt: skip
         means = spare.take(rows)
         low, high = means.item(means.argmin()), means.item(means.argmax())

@@ -21,7 +21,7 @@ def solve(mdp: MDP, tol: float) -> Solution:
         search.run()
         start = search.at.policy
     best = multichain.solve(mdp, start, tol, resting=~_pays(mdp))
-    chain, value = _total(mdp, best.policy, "the best policy")
+    chain, value = _total(mdp, best.policy, "the best policy", best.chain)
     if mdp.exact:
         return Solution(value, best.policy, 0, best.tied, mdp)
     steps = chain.until_anchor((~chain.recurrent).astype(float)).max()
@@ -34,9 +34,9 @@ def evaluate(mdp: MDP, policy: Array) -> Array:
     return _total(mdp, policy, "this policy")[1]
 
 
-def _total(mdp: MDP, policy: Array, whose: str) -> tuple[Chain, Array]:
+def _total(mdp: MDP, policy: Array, whose: str, chain: Chain | None = None) -> tuple[Chain, Array]:
     moves, rewards = mdp.chain(policy)
-    chain = Chain(moves)
+    chain = chain or Chain(moves)
     paying = chain.recurrent & (_pays(mdp) & (mdp.action_probabilities(policy) != 0)).any(axis=1)
     if paying.any():
         raise ValueError(

@@ -19,7 +19,8 @@ from ._tally import Tally
 
 MAX_DRAWN_VALUES = 5 * 10**7
 ENTRIES_PER_BATCH = 10**5
-MAX_BATCHED_STATES = 48  # A larger model is solved sooner alone.
+# A model that is both larger and more patient is solved sooner alone.
+MAX_BATCHED_STATES, MAX_BATCHED_DISCOUNT = 48, 0.98
 
 
 class Suggestion(NamedTuple):
@@ -200,7 +201,8 @@ def _draw(
     """The least and greatest values ``[draw, s]``, and how often each action wins ``[s, a]``."""
     seen = _models.outcomes(tally)
     entries = len(seen.pair) + tally.visits.size
-    batch = max(ENTRIES_PER_BATCH // entries, 1) if len(guess) <= MAX_BATCHED_STATES else 1
+    alone = len(guess) > MAX_BATCHED_STATES and discount > MAX_BATCHED_DISCOUNT
+    batch = 1 if alone else max(ENTRIES_PER_BATCH // entries, 1)
     lows, highs = np.empty((2, draws, len(guess)))
     wins = np.zeros(tally.shape)
     with closing(Progress(draws, show=person_is_watching())) as progress:
