@@ -1,5 +1,6 @@
 """Degenerate, delicate and large models, whose answers are known another way."""
 
+import gc
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +10,7 @@ from brute_force import best_value, compressed, dense
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from adaptmdp import MDP, average, discounted, examples, finite_horizon
+from adaptmdp import MDP, _compiled, average, discounted, examples, finite_horizon
 
 INF = float("inf")
 FLAT = MDP([[[0.5, 0.5], [1, 0]], [[0, 1], [0.25, 0.75]]], [[2, 1], [0, 2]])
@@ -160,6 +161,22 @@ def with_a_long_row(mdp):
     return MDP(rows, rewards)
 
 
+def with_a_reset(mdp, chance):
+    """Every action may lead back to the first state."""
+    reset = sparse.csr_array(np.ones((mdp.rows.shape[0], 1)))
+    reset.resize(mdp.rows.shape)
+    return MDP((1 - chance) * mdp.rows + chance * reset, mdp.rewards)
+
+
+def without_a_goal(mdp):
+    """Good places lie all over, and the last state is not one of them."""
+    rewards = mdp.rewards.copy()
+    rewards[-1] = -0.5
+    rows = mdp.rows.tolil()
+    rows[-4:] = rows[-8:-4]
+    return MDP(rows, rewards)
+
+
 def as_dense(mdp):
     return MDP(mdp.rows.toarray().reshape(mdp.n_states, mdp.n_actions, -1), mdp.rewards)
 
@@ -167,12 +184,17 @@ def as_dense(mdp):
 LARGE = {
     "dense": lambda: examples.random_positive(150, 4, seed=0),
     "garnet": lambda: examples.garnet(600, 4, 5, seed=0),
+    "large garnet": lambda: examples.garnet(1203, 3, 6, seed=0),
+    "ragged garnet": lambda: with_a_long_row(examples.garnet(1101, 4, 3, seed=1)),
+    "garnet with a hub": lambda: with_a_reset(examples.garnet(1010, 2, 4, seed=2), 0.3),
+    "garnet with faint moves": lambda: with_a_reset(examples.garnet(501, 2, 4, seed=3), 1e-42),
     "deterministic": lambda: examples.garnet(900, 3, 1, seed=0),
     "line": lambda: walk(1500, "line"),
     "shuffled line": lambda: shuffled(walk(1500, "line")),
     "grid": lambda: walk(3600, "grid"),
     "shuffled grid": lambda: shuffled(walk(3600, "grid")),
     "ragged grid": lambda: with_a_long_row(walk(3600, "grid")),
+    "grid without a goal": lambda: without_a_goal(walk(1600, "grid")),
     "grid stored densely": lambda: as_dense(walk(400, "grid")),
     "rare exit": lambda: walk(900, "random"),
 }
@@ -196,11 +218,74 @@ def test_every_method_meets_the_optimality_equations(name):
         assert discounted.evaluate(mdp, found.policy, discount) == pytest.approx(earned, abs=1e-9)
     found = average.solve(mdp)
     earned = average.evaluate(mdp, found.policy)
+    moves, rewards = mdp.chain(found.policy)
+    assert earned.gain + earned.bias == pytest.approx(rewards + moves @ earned.bias, abs=1e-9)
     assert np.abs(found.gain - earned.gain).max() <= found.error_bound <= 1e-8
     assert found.bias == pytest.approx(earned.bias, abs=1e-6)
     assert best_step(earned.bias, 1) == pytest.approx(earned.gain + earned.bias, abs=1e-8)
     if not mdp.rewards[:, 0].all():
         assert discounted.solve(mdp, 1).value == pytest.approx(earned.bias, abs=1e-8)
+
+
+@pytest.mark.parametrize("name", ["dense", "ragged garnet", "line", "grid"])
+def test_backward_induction_skips_no_action_that_matters(name):
+    mdp, value = LARGE[name](), 0
+    found, states = finite_horizon.solve(mdp, 60, 0.9), np.arange(mdp.n_states)
+    for t in reversed(range(60)):
+        q = discounted.action_values(mdp, value + np.zeros(mdp.n_states), 0.9)
+        value = q.max(axis=1)
+        assert np.abs([found.value[t] - value, q[states, found.policy[t]] - value]).max() < 1e-11
+
+
+def test_the_bias_of_a_large_policy_averages_to_zero():
+    mdp = LARGE["garnet with a hub"]()
+    policy = np.full(mdp.rewards.shape, 0.5)
+    (moves, rewards), share = mdp.chain(policy), np.full(mdp.n_states, 1 / mdp.n_states)
+    for _ in range(200):
+        share = share @ moves
+    found = average.evaluate(mdp, policy)
+    assert np.abs(found.gain - share @ rewards).max() < 1e-13
+    assert abs(share @ found.bias) < 1e-13
+
+
+@pytest.mark.parametrize("name", ["large garnet", "shuffled grid"])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_rewards_beyond_single_precision(name, scale):
+    mdp = LARGE[name]()
+    scaled = discounted.solve(MDP(mdp.rows, scale * mdp.rewards), 0.99).value / scale
+    assert scaled == pytest.approx(discounted.solve(mdp, 0.99).value, abs=1e-7)
+
+
+@pytest.mark.parametrize("name", ["dense", "ragged garnet", "ragged grid"])
+def test_threads_change_no_answer(name, monkeypatch):
+    answers = []
+    for threads in 1, 3:
+        monkeypatch.setattr(_compiled, "THREADS", threads)
+        monkeypatch.setattr(_compiled, "PARALLEL_WORK", 1)
+        mdp = LARGE[name]()
+        answers.append([discounted.solve(mdp, 0.95).value, average.solve(mdp).bias])
+    assert np.array_equal(*answers)
+
+
+def test_a_solve_frees_its_memory_at_once():
+    mdp = LARGE["large garnet"]()
+    average.solve(mdp)
+    gc.collect()
+    average.solve(mdp)
+    assert gc.collect() == 0
+
+
+@pytest.mark.parametrize("size", [40, 400])
+def test_a_tie_within_rounding_is_not_taken_for_so_long_that_it_loses(size):
+    """Action 1 walks to a prize. Action 0 drifts away, and risks all with a chance of 1e-16."""
+    moves, rewards, line = np.zeros((size, 2, size)), np.zeros((size, 2)), np.arange(size - 2)
+    moves[line, 0, (line - 1).clip(0)], moves[line, 0, line + 1] = 0.9, 0.1
+    moves[line, 0, -1], moves[line, 1, line + 1] = 1e-16, 1
+    moves[-2:, :, -1], rewards[-2] = 1, 1
+    mdp = MDP(moves, rewards)
+    found = average.solve(mdp)
+    assert found.bias[:-1] == pytest.approx(1)
+    assert average.evaluate(mdp, found.policy).bias[:-1] == pytest.approx(1)
 
 
 def test_symmetric_actions_tie_in_a_model_that_is_solved_by_sweeps():

@@ -8,15 +8,20 @@ import numpy as np
 from scipy import sparse
 
 from .. import _rows
+from .._linalg import TooDelicate
 from .._numbers import Array
 from ..chains import class_labels
 from ..model import MDP
-from .multichain import lowest_policy
+from . import multichain
+from .equations import FEW_STATES
 from .search import Search
+
+# The share of the bias that a policy of tied actions may lose before that is looked into.
+LOSS = 1e-4
 
 
 def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
-    """The bias and a policy that attains it, unless the second problem has several gains."""
+    """The bias and a policy that attains it, unless one more search cannot settle them."""
     at = search.at
     has_ties = np.count_nonzero(at.tied) > mdp.n_states
     if at.long_run and not has_ties:
@@ -24,37 +29,62 @@ def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
         if high - low <= max(4 * at.goal, at.rounding):
             return at.values - (low + high) / 2, at.chosen
 
-    states = _may_recur(search) if search.is_slow else np.arange(mdp.n_states)
-    rewards = np.where(at.tied[states], -at.values[states, None], -np.inf)
+    # Only the states that may recur matter. In a large, slow model it pays to look for them.
+    lingering = states = np.arange(mdp.n_states)
+    if not search.mixes_fast and search.size > FEW_STATES and sparse.issparse(search.rows):
+        lingering = states = _may_linger(search)
+        if 2 * len(states) > mdp.n_states:
+            states = _may_recur(search.rows, at.tied, at.chosen)
+    rewards = np.where(at.tied, -at.values[:, None], -np.inf)
     if len(states) < mdp.n_states:
-        rows = (states[:, None] * mdp.n_actions + np.arange(mdp.n_actions)).ravel()
-        second = Search(MDP(search.rows[rows][:, states], rewards), 1.0, at.tol)
+        second = Search(_part(search, states, rewards), 1.0, at.tol)
     else:
         second = Search(mdp, 1.0, at.tol, rewards, at.chosen)
     found = second.run()
     if not found or found.error_bound > max(found.goal, 1e-12 * at.size):
         return None
+    bias = at.values + found.gain
     if not has_ties:
-        return at.values + found.gain, at.chosen
+        return bias, at.chosen
+
     lasting = at.tied.copy()
     lasting[states] = found.tied
-    return at.values + found.gain, lowest_policy(mdp, at.tied, lasting)
+    policy = multichain.lowest_policy(mdp, at.tied, lasting)
+    if search.mixes_fast:
+        return bias, policy
+    # A tie within rounding can add up to a real loss over a long enough wait.
+    part = _part(search, lingering, mdp.rewards) if len(lingering) < mdp.n_states else mdp
+    try:
+        earned = multichain.evaluate(part, policy[lingering])[2]
+    except TooDelicate:
+        return None
+    allowed = max(at.reach * at.error_bound, 1e-6 * at.size)
+    return (bias, policy) if np.abs(earned - bias[lingering]).max() <= 4 * allowed else None
 
 
-def _may_recur(search: Search) -> Array:
-    """A closed set of states that holds every recurrent class of every policy of tied actions."""
+def _part(search: Search, states: Array, rewards: Array) -> MDP:
+    """The model on some states that tied actions never leave, with those actions only."""
+    tied = search.at.tied[states]
+    rows = states[:, None] * tied.shape[1] + np.arange(tied.shape[1])
+    return MDP(search.rows[rows.ravel()][:, states], np.where(tied, rewards[states], -np.inf))
+
+
+def _may_linger(search: Search) -> Array:
+    """A closed set of states, outside which no policy of tied actions stays for long.
+
+    Outside it every reward is well below the gain, or every one well above, so each step uses up
+    some of the relative value.
+    """
     at, (_, indices, indptr) = search.at, search.survey.table
-    # Such a class earns the gain on average: somewhere at least that, and somewhere at most.
-    slack = 2 * at.error_bound
+    slack = at.error_bound / LOSS
     sides = at.rewards >= at.gain - slack, at.rewards <= at.gain + slack
     pairs = np.flatnonzero(min((side & at.tied for side in sides), key=np.count_nonzero))
     seeds = np.unique(pairs // at.q.shape[1])
-    states = np.sort(at.loops.sweeps.reach(indices, indptr, at.tied, seeds)[0])
-    return states if 2 * len(states) < search.size else _by_graph(search.rows, at.tied, at.chosen)
+    return np.sort(at.loops.sweeps.reach(indices, indptr, at.tied, seeds)[0])
 
 
-def _by_graph(rows: sparse.csr_array, tied: Array, policy: Array) -> Array:
-    """The same kind of set, where the rewards give no hint."""
+def _may_recur(rows: sparse.csr_array, tied: Array, policy: Array) -> Array:
+    """A closed set of states that holds every recurrent class of every policy of tied actions."""
     (n_states, n_actions), (states, actions) = tied.shape, np.nonzero(tied)
     moves = rows[states * n_actions + actions] != 0
     starts = np.searchsorted(states, np.arange(n_states + 1))

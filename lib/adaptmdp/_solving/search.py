@@ -40,7 +40,7 @@ class Search:
             self.survey = _rows.survey(self.rows, mdp.rewards)
         rewards = mdp.rewards if rewards is None else _rows.frozen(rewards)
         self.at = Iterate(self.survey, rewards, discount, tol, policy)
-        self.is_slow = False  # Whether the model is sparse, and a second search would cost much.
+        self.mixes_fast = False
 
     def run(self) -> Iterate | None:
         """An iterate that meets the tolerance or the limit of rounding, if one can be found."""
@@ -64,13 +64,14 @@ class Search:
     def _sweep_first(self, order: Array, band: int) -> Iterator[None]:
         yield
         at, size, position = self.at, self.size, order
+        self.mixes_fast = True
         gathered = Gathered(at) if sparse.issparse(self.rows) else None
         if gathered:
             yield from sweeps.modified_policy_iteration(at, gathered)
         else:
             yield from sweeps.value_iteration(at)
 
-        at.long_run = None  # The model mixes slowly.
+        self.mixes_fast, at.long_run = False, None
         few = size <= equations.FEW_STATES
         if gathered and not few and band**2 > 4 * size:
             order, position, band = self._outwards() or (order, position, band)
@@ -81,7 +82,6 @@ class Search:
         if few or band <= 2 * NARROW_BAND or 2 * band**2 < min(size, 5000):
             yield from equations.eliminate(at, order, position, band)
             return
-        self.is_slow = gathered is not None
         if gathered and band**2 <= 16 * size:
             yield from sweeps.gauss_seidel(at, order, gathered)
         yield from equations.factorise(at, self.rows, order if gathered else None)
