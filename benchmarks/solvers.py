@@ -9,7 +9,7 @@ from adaptmdp import MDP, average, discounted
 
 from . import peers
 from .timing import Row, race, require, seconds
-from .workloads import dense, garnet, grid, paid_by_state, queue, shuffled
+from .workloads import dense, garnet, grid, landscape, paid_by_state, queue, shuffled
 
 # A name, the model, and whether a peer can afford to factorise it.
 MAIN = [
@@ -32,6 +32,7 @@ VARIED = [
     ("Grid, 40² × 4", partial(grid, 40, 9), True),
     ("Grid, 120² × 4, slippery", partial(grid, 120, 10, 0.5), False),
     ("Grid, 150² × 4, shuffled", lambda: shuffled(*grid(150, 11)), False),
+    ("Grid, 80² × 4, no goal", partial(landscape, 80, 14), True),
     ("Queue, 20,000 × 3", partial(queue, 20_000, 12, 3), True),
     ("Queue, 5,000 × 5, shuffled", lambda: shuffled(*queue(seed=13)), True),
 ]
@@ -78,7 +79,7 @@ def compare(transitions, rewards, discount, factorise):
                     if trials[name] > 1.3 * min(trials[n] for n in names if n in trials) + 1e-3:
                         break
     shortlist = sorted(trials, key=trials.get)[: 3 if min(trials.values()) > 1e-3 else None]
-    return race({name: calls[name] for name in ["adaptmdp", *shortlist]})
+    return race({name: calls[name] for name in ["adaptmdp", *shortlist]}, least=9)
 
 
 def run(workloads, target):

@@ -33,6 +33,14 @@ def grid(side=200, seed=0, slip=0.2):
     return _compress(successors, [1 - slip, slip / 2, slip / 2]), rewards
 
 
+def landscape(side=100, seed=0):
+    """A grid with random rewards and no goal. Policies linger in its many good places."""
+    transitions, rewards = grid(side, seed)
+    rows = np.arange(rewards.size)
+    rows[-4:] -= 4  # The corner moves like its neighbour.
+    return transitions[rows], np.random.default_rng(seed).random(rewards.shape)
+
+
 def queue(size=5000, seed=0, actions=5):
     """Up to four jobs arrive and leave in a step. Waiting costs, and so does fast service."""
     rng = np.random.default_rng(seed)

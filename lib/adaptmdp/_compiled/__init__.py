@@ -39,8 +39,12 @@ def kernel(function: Any = None, **options: Any) -> Any:
         return compile_it()(function)
 
 
+# A loop that makes no array need count no references, and compiles sooner.
+lean_kernel: Any = partial(kernel, _nrt=False)
+
+
 def helper(function: Any = None, **options: Any) -> Any:
-    """A part of other loops, compiled into them. It makes no array, and so counts no references."""
+    """A lean part of other loops, compiled into them. Python cannot call it."""
     if function is None:
         return partial(helper, **options)
     options |= {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}

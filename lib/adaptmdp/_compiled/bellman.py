@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._numbers import Array
-from . import helper, kernel
+from . import helper, kernel, lean_kernel
 from .shared import ROWS_AHEAD, extremes, prefetch_row, row_span, unsigned
 
 # Sums may be reordered, which the bounds on rounding allow for. NaN and infinity stay meaningful.
@@ -21,7 +21,7 @@ PANEL = 32  # Rows that are eliminated together, and stay in the cache meanwhile
 LONG_ROW = 40  # A shorter row is summed sooner term by term.
 
 
-@kernel
+@lean_kernel
 def backup(
     data: Array,
     indices: Any,
@@ -136,7 +136,7 @@ def update(
     return low, high, improvement, int(read)
 
 
-@kernel
+@lean_kernel
 def evaluate(
     data: Array,
     indices: Any,
@@ -179,7 +179,7 @@ def _expect_in_lanes(data: Array, indices: Any, start: int, stop: int, values: A
     return total
 
 
-@kernel
+@lean_kernel
 def move(values: Array, step: Array, scale: float) -> tuple[float, float]:
     """Add ``scale * step`` to `values` and centre them. Returns their greatest rise and size."""
     low, high, rise, lost = np.inf, -np.inf, -np.inf, False
@@ -194,7 +194,7 @@ def move(values: Array, step: Array, scale: float) -> tuple[float, float]:
     return rise - centre, np.inf if lost else high - centre
 
 
-@kernel
+@lean_kernel
 def choose(
     q: Array, greedy: Array, values: Array, slack: float, share: float, tied: Any, policy: Array
 ) -> float:
@@ -217,7 +217,7 @@ def choose(
     return low
 
 
-@kernel(fastmath={"contract"})
+@lean_kernel(fastmath={"contract"})
 def eliminate(
     data: Array,
     indices: Any,
@@ -264,7 +264,7 @@ def eliminate(
                         cell[own + j] -= factor * cell[other + j]
 
 
-@kernel(fastmath={"contract"})
+@lean_kernel(fastmath={"contract"})
 def substitute(lu: Array, band: int, x: Array) -> None:
     """Solve in place with the factors from `eliminate`. The newest unknown is needed last."""
     size, cell = len(lu), lu.flat
@@ -280,7 +280,7 @@ def substitute(lu: Array, band: int, x: Array) -> None:
         x[unsigned(i)] = total / cell[own + unsigned(i)]
 
 
-@kernel
+@lean_kernel
 def substitute_transposed(lu: Array, band: int, x: Array) -> None:
     """Solve the transposed system in place with the factors from `eliminate`."""
     size, cell = len(lu), lu.flat
@@ -295,7 +295,7 @@ def substitute_transposed(lu: Array, band: int, x: Array) -> None:
             x[k] -= cell[own + k] * x[i]
 
 
-@kernel
+@lean_kernel
 def improve(
     data: Array,
     indices: Any,

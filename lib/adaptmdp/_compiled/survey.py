@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from .._numbers import Array
-from . import helper, kernel
+from . import helper, lean_kernel
 from .shared import prefetch, row_span, unsigned
 
 EPS = 2.0**-52
 ENTRIES_AHEAD = 400
 
 
-@kernel
+@lean_kernel
 def survey(
     data: Array, indices: Any, indptr: Array, rewards: Array, first: int, last: int
 ) -> tuple[bool, int, int, int]:

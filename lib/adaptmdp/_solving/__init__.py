@@ -2,7 +2,8 @@
 
 - `plain`, `multichain` and `total` hold the textbook algorithms, which run in any kind of number.
   `series` is a short cut for a symbolic discount.
-- `search` and `sweeps` reach a candidate in floats sooner, and `iterate` certifies it.
-  `one_gain` adds the best bias.
+- `search` reaches a candidate in floats sooner, by the methods in `sweeps` and `equations`, and
+  `iterate` certifies it. `one_gain` adds the best bias. `gathered` holds a policy's rows.
+- `quick_value` lends those sweeps to a fixed policy, and `small` those equations to learners.
 - `solutions` holds the results.
 """

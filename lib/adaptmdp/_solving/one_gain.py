@@ -85,12 +85,15 @@ def _may_linger(search: Search) -> Array:
 
 def _may_recur(rows: sparse.csr_array, tied: Array, policy: Array) -> Array:
     """A closed set of states that holds every recurrent class of every policy of tied actions."""
-    (n_states, n_actions), (states, actions) = tied.shape, np.nonzero(tied)
+    n_states, n_actions = tied.shape
+    recurrent = class_labels(rows[np.arange(n_states) * n_actions + policy]) >= 0
+    if 2 * recurrent.sum() > n_states:  # No set would be small enough to help.
+        return np.arange(n_states)
+    states, actions = np.nonzero(tied)
     moves = rows[states * n_actions + actions] != 0
     starts = np.searchsorted(states, np.arange(n_states + 1))
     owners = sparse.csr_array((np.ones(len(states)), np.arange(len(states)), starts))
     links = owners @ moves  # How many of a state's tied actions can make each move.
-    recurrent = class_labels(rows[np.arange(n_states) * n_actions + policy]) >= 0
     # A class that avoids these states can have no state with a path to them under every choice.
     forced = links.copy()
     forced.data *= forced.data == np.repeat(np.diff(starts), np.diff(links.indptr))
