@@ -10,6 +10,7 @@ import sympy
 from scipy import optimize, stats
 
 from adaptmdp import MDP, Agent, average, bayes, discounted, examples, simulate
+from adaptmdp.beliefs import sample_dirichlet
 from adaptmdp.learners import (
     UCRL2,
     BayesLearning,
@@ -22,7 +23,6 @@ from adaptmdp.learners import (
     shrunk_estimate,
 )
 from adaptmdp.learners._replanner import Replanner
-from adaptmdp.learners.posterior_sampling import draw_rows
 from adaptmdp.learners.ucrl2 import optimistic_action_values
 
 INF = np.inf
@@ -165,7 +165,7 @@ def test_the_replanning_shortcut_finds_the_best_gain(concentration):
     rewards[2, 0] = -INF
     best_policy = Replanner(rewards)
     for _ in range(25):
-        transitions = draw_rows(np.full((6, 3, 6), concentration), rng)
+        transitions = sample_dirichlet(rng, np.full((6, 3, 6), concentration))
         mdp = MDP(transitions, rewards)
         gain = average.evaluate(mdp, best_policy(transitions)).gain
         assert gain == pytest.approx(average.solve(mdp).gain, abs=1e-7)
@@ -235,7 +235,9 @@ def test_posterior_sampling_plays_an_action_as_often_as_it_is_best(prior):
 
 
 def test_tiny_dirichlet_parameters_still_give_rows():
-    rows = draw_rows(np.tile([1e-6, 0, 3e-6], (200, 2, 1)), np.random.default_rng(0))
+    prior = np.tile([1e-6, 0, 3e-6], (3, 140, 1))
+    planner = PosteriorSampling(prior).start(np.zeros((3, 140)), np.random.default_rng(0))
+    rows = planner.draw(prior, np.zeros(prior.shape, np.int64))
     assert rows.sum(axis=2) == pytest.approx(1)
     assert rows.mean(axis=(0, 1)) == pytest.approx([0.25, 0, 0.75], abs=0.08)
 

@@ -99,7 +99,7 @@ def update(
         if known is None:
             for state in range(start, stop):
                 rows[state - start] = state * n_actions + unsigned(policy[state])
-            evaluate(data, indices, indptr, rewards, discount, values, q, rows, 0, stop - start)
+            _evaluate(data, indices, indptr, rewards, discount, values, q, rows, stop - start)
             read += np.int64(stop - start)
 
         contests = count = unsigned(0)
@@ -116,7 +116,7 @@ def update(
             for action in range(n_actions):
                 rows[count] = state * n_actions + action
                 count += unsigned((q[state, action] > floor) & (action != held))
-        evaluate(data, indices, indptr, rewards, discount, values, q, rows, 0, count)
+        _evaluate(data, indices, indptr, rewards, discount, values, q, rows, count)
         read += np.int64(count)
 
         for i in range(contests):
@@ -136,8 +136,8 @@ def update(
     return low, high, improvement, int(read)
 
 
-@lean_kernel
-def evaluate(
+@helper
+def _evaluate(
     data: Array,
     indices: Any,
     indptr: Array,
@@ -146,17 +146,45 @@ def evaluate(
     values: Array,
     q: Array,
     rows: Array,
-    first: int,
-    last: int,
-) -> tuple[()]:
-    """The action values of ``rows[first:last]``."""
-    for i in range(np.int64(first) - ROWS_AHEAD, np.int64(last)):
-        if i + ROWS_AHEAD < np.int64(last):
+    count: int,
+) -> None:
+    """The action values of the first `count` of `rows`."""
+    for i in range(-ROWS_AHEAD, np.int64(count)):
+        if i + ROWS_AHEAD < np.int64(count):
             prefetch_row(data, indices, indptr, rows[unsigned(i + ROWS_AHEAD)])
-        if i >= np.int64(first):
+        if i >= 0:
             row = rows[unsigned(i)]
             q.flat[row] = rewards.flat[row] + discount * _expect(data, indices, indptr, row, values)
-    return ()
+
+
+@kernel
+def carry(
+    data: Array,
+    indices: Any,
+    indptr: Array,
+    discount: float,
+    policy: Array,
+    start: Array,
+    wanted: float,
+    rate: float,
+) -> tuple[Array, int, float, float]:
+    """Add up the terms (discount * P)ᵏ start of a policy, until the last spreads over `wanted`.
+
+    It stops sooner if they shrink more slowly than at the given `rate`. Returns the sum, the
+    number of sweeps, and the least and the greatest entry of the last term.
+    """
+    size, n_actions = len(policy), (len(indptr) - 1) // len(policy)
+    total, term, following, nothing = start.copy(), start.copy(), np.empty(size), np.zeros(size)
+    low, high = extremes(term, nothing)
+    sweeps, allowed = 0, high - low
+    while high - low > wanted and (sweeps <= 4 or high - low <= allowed):
+        for state in range(size):
+            row = unsigned(state * n_actions + policy[state])
+            following[state] = discount * _expect(data, indices, indptr, row, term)
+            total[state] += following[state]
+        term, following, sweeps, allowed = following, term, sweeps + 1, allowed * rate
+        low, high = extremes(term, nothing)
+    return total, sweeps, low, high
 
 
 @helper(fastmath={"contract"})

@@ -29,6 +29,8 @@ def relax(
         state, top, chosen = unsigned(order[i]), -np.inf, unsigned(0)
         present = gain + values[state]
         for action in range(n_actions):
+            if rewards[state, action] == -np.inf:
+                continue
             row, total, stay = state * n_actions + action, 0.0, 0.0
             for k in range(*row_span(indptr, row)):
                 total += data[k] * values[indices[k]]

@@ -66,7 +66,10 @@ def _part(search: Search, states: Array, rewards: Array) -> MDP:
     """The model on some states that tied actions never leave, with those actions only."""
     tied = search.at.tied[states]
     rows = states[:, None] * tied.shape[1] + np.arange(tied.shape[1])
-    return MDP(search.rows[rows.ravel()][:, states], np.where(tied, rewards[states], -np.inf))
+    table = search.rows[rows.ravel()][:, states]
+    if len(states) <= 30:  # SciPy's overheads would outweigh the work.
+        table = table.toarray().reshape(*tied.shape, -1)
+    return MDP(table, np.where(tied, rewards[states], -np.inf))
 
 
 def _may_linger(search: Search) -> Array:

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import count
 
 import numpy as np
 
-from .. import _rows
 from .._numbers import Array
 from .gathered import Gathered
 from .iterate import Iterate
@@ -19,14 +17,25 @@ FEW_CHANGES = 4  # After so few changes of action, a policy is mostly the last.
 
 
 def value_iteration(at: Iterate) -> Iterator[None]:
-    """For a dense model that mixes fast. Backups skip hopeless actions, so they cost little."""
-    start, at.long_run = at.spread, _dense_long_run
-    for sweeps in range(1000):
-        if _is_slow(at.spread / start, sweeps):
-            return
-        at.reach += at.discount == 1
-        at.nudge(at.residual, 1.0)
+    """For a dense model that mixes fast. Backups skip hopeless actions, so they cost little.
+
+    In a small one the call is what costs, so each step carries the policy on for some sweeps.
+    """
+    start, sweeps, at.long_run = at.spread, 0, _dense_long_run
+    is_small = len(at.values) ** 2 < at.loops.PARALLEL_WORK
+    while not _is_slow(at.spread / start, sweeps) and sweeps < 1000:
+        step, more = at.residual, 0
+        if is_small:
+            wanted = max(at.aim, min(at.spread, at.improvement) / 4)
+            step, more, _, _ = _carry(at, at.residual - (at.low + at.high) / 2, wanted)
+        sweeps, at.reach = sweeps + 1 + more, at.reach + (1 + more) * (at.discount == 1)
+        at.nudge(step, 1.0)
         yield
+
+
+def _carry(at: Iterate, start: Array, wanted: float) -> tuple[Array, int, float, float]:
+    table = at.survey.table
+    return at.loops.bellman.carry(*table, at.discount, at.policy, start, wanted, FAST_MIXING)
 
 
 def modified_policy_iteration(at: Iterate, policy: Gathered) -> Iterator[None]:
@@ -125,18 +134,7 @@ def _sparse_long_run(policy: Gathered, at: Iterate) -> tuple[float, float]:
 
 def _dense_long_run(at: Iterate) -> tuple[float, float]:
     """Bounds on P* h: the range of the values, averaged over more and more steps."""
-    means, rows = at.values, at.first_rows + at.policy
-    spare, nothing = np.empty_like(at.q), _rows.frozen(np.zeros_like(at.q))
-    for sweeps in count():
-        at.loops.in_parts(
-            at.loops.bellman.evaluate, (), len(rows), len(rows) ** 2, *at.survey.table, nothing,
-            1.0, means, spare, rows.view(np.uint64),
-        )  # fmt: skip
-        means = spare.take(rows)
-        low, high = means.item(means.argmin()), means.item(means.argmax())
-        if high - low <= 2 * at.goal or _is_slow((high - low) / (4 * at.size), sweeps):
-            break
-    return low, high
+    return _carry(at, at.values, max(2 * at.goal, at.rounding / 2))[2:]
 
 
 def _is_slow(shrinkage: float, sweeps: int) -> bool:

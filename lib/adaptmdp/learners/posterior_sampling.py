@@ -1,6 +1,9 @@
 """Posterior sampling: draw a model that fits the data, and act for a while as if it were true."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,8 +12,6 @@ from .. import _checks, _numbers
 from ..beliefs import Belief, sample_dirichlet
 from ..protocol import Experience, Plan, Planner, check_table
 from ._replanner import Replanner
-
-TINY = 1e-280
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,20 +57,28 @@ class _Episodes:
     def __call__(self, experience: Experience) -> Plan:
         last_length, self.began = experience.time - self.began, experience.time
         if isinstance(self.prior, np.ndarray):
-            transitions = draw_rows(self.prior + experience.counts, self.rng)
+            transitions = self.draw(self.prior, experience.counts)
         else:
             transitions = np.array(self.prior.update_counts(experience.counts).sample(self.rng))
         return Plan(self.best_policy(transitions), last_length + 1, experience.visits + 1)
 
+    def draw(self, prior: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Draw Dirichlet rows the quick way, leaving those that underflow to `sample_dirichlet`."""
+        rows = np.empty(prior.shape)
+        if not self._dirichlet(prior, counts, rows):
+            lost = ~rows.any(axis=2)
+            rows[lost] = sample_dirichlet(self.rng, (prior + counts)[lost])
+        return rows
 
-def draw_rows(alpha: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
-    """Draw Dirichlet rows the quick way, leaving those that underflow to `sample_dirichlet`."""
-    weights = rng.standard_gamma(alpha)
-    totals = weights.sum(axis=-1)
-    if totals.item(totals.argmin()) < TINY:  # Quicker than min, on a small table.
-        lost = totals < TINY
-        weights[lost], totals[lost] = sample_dirichlet(rng, alpha[lost]), 1
-    return weights / totals[..., None]
+    @cached_property
+    def _dirichlet(self) -> Callable[..., bool]:
+        from .._compiled.draws import dirichlet, source_of
+
+        return partial(dirichlet, source_of(self.rng))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy draws from its own generator."""
+        return {name: value for name, value in self.__dict__.items() if name != "_dirichlet"}
 
 
 def _read_prior(
