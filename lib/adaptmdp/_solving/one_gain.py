@@ -29,6 +29,9 @@ def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
         if high - low <= max(4 * at.goal, at.rounding):
             return at.values - (low + high) / 2, at.chosen
 
+    if search.has_factorised:  # Then evaluating a policy outright is cheaper than a second search.
+        return None
+
     # Only the states that may recur matter. In a large, slow model it pays to look for them.
     lingering = states = np.arange(mdp.n_states)
     if not search.mixes_fast and search.size > FEW_STATES and sparse.issparse(search.rows):
@@ -50,9 +53,10 @@ def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
     lasting = at.tied.copy()
     lasting[states] = found.tied
     policy = multichain.lowest_policy(mdp, at.tied, lasting)
-    if search.mixes_fast:
+    searched_all = states is lingering or len(states) == mdp.n_states
+    if search.mixes_fast or (searched_all and lasting[states, policy[states]].all()):
         return bias, policy
-    # A tie within rounding can add up to a real loss over a long enough wait.
+    # An action that ties within rounding, but is not lasting, can lose over a long enough wait.
     part = _part(search, lingering, mdp.rewards) if len(lingering) < mdp.n_states else mdp
     try:
         earned = multichain.evaluate(part, policy[lingering])[2]

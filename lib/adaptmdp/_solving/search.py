@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .. import _rows
+from .._linalg import MAX_WORK
 from .._numbers import Array
 from ..model import MDP
 from . import equations, sweeps
@@ -40,7 +41,7 @@ class Search:
             self.survey = _rows.survey(self.rows, mdp.rewards)
         rewards = mdp.rewards if rewards is None else _rows.frozen(rewards)
         self.at = Iterate(self.survey, rewards, discount, tol, policy)
-        self.mixes_fast = False
+        self.mixes_fast = self.has_factorised = False
 
     def run(self) -> Iterate | None:
         """An iterate that meets the tolerance or the limit of rounding, if one can be found."""
@@ -84,6 +85,7 @@ class Search:
             return
         if gathered and band**2 <= 16 * size:
             yield from sweeps.gauss_seidel(at, order, gathered)
+        self.has_factorised = size * band**2 <= MAX_WORK  # Beyond that it iterates, or is delicate.
         yield from equations.factorise(at, self.rows, order if gathered else None)
 
     def _outwards(self) -> tuple[Array, Array, int] | None:
