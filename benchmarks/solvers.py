@@ -32,6 +32,7 @@ VARIED = [
     ("Grid, 40² × 4", partial(grid, 40, 9), True),
     ("Grid, 120² × 4, slippery", partial(grid, 120, 10, 0.5), False),
     ("Grid, 150² × 4, shuffled", lambda: shuffled(*grid(150, 11)), False),
+    ("Grid, 60² × 4, no goal", partial(landscape, 60, 0), True),
     ("Grid, 80² × 4, no goal", partial(landscape, 80, 14), True),
     ("Queue, 20,000 × 3", partial(queue, 20_000, 12, 3), True),
     ("Queue, 5,000 × 5, shuffled", lambda: shuffled(*queue(seed=13)), True),

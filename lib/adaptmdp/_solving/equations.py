@@ -18,7 +18,7 @@ LEAST_LEAK = 1e-9
 SMALL_LEAK = 2e-6
 FEW_STATES = 250
 SHORT_HORIZON = 50
-SWEEPS_PER_SOLVE = 40
+ROWS_PER_SOLVE = 160  # Reading so many rows for each state takes half as long as a solve.
 
 
 def eliminate(at: Iterate, order: Array, position: Array, band: int) -> Iterator[None]:
@@ -98,4 +98,4 @@ def factorise(at: Iterate, table: Any, order: Array | None) -> Iterator[None]:
         if at.has_stalled(noise):
             return
         if order is not None and not long_wait and turn < 50 and at.improvement > noise + at.aim:
-            sweeps.look_ahead(at, order, SWEEPS_PER_SOLVE)
+            sweeps.look_ahead(at, order, 1 + ROWS_PER_SOLVE // max(len(at.q[0]), 4))
