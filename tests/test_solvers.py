@@ -288,6 +288,49 @@ def test_a_tie_within_rounding_is_not_taken_for_so_long_that_it_loses(size):
     assert average.evaluate(mdp, found.policy).bias[:-1] == pytest.approx(1)
 
 
+@pytest.mark.parametrize("size", [12, 120, 1000])
+@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
+def test_a_prize_after_a_very_long_wait_counts_in_the_bias(size, stored):
+    """Most states mix fast and pay nothing. Six unlikely steps lead to a prize, and to the end."""
+    rng, block, moves = np.random.default_rng(0), size - 7, np.zeros((size, size))
+    moves[:block, block] = moves[np.arange(block, size - 2), np.arange(block + 1, size - 1)] = 1e-3
+    for state in range(size - 2):
+        np.add.at(moves[state], rng.integers(block, size=4), 0.999 / 4)
+    moves[-2:, -1] = 1
+    table = stored(moves if stored is sparse.csr_array else moves[:, None])
+    mdp = MDP(table, 1.0 * (np.arange(size) == size - 2)[:, None])
+    for found in average.solve(mdp), average.evaluate(mdp, np.zeros(size, int)):
+        assert found.bias == pytest.approx([1] * (size - 1) + [0])
+
+
+def test_tiny_values_on_a_shuffled_path_keep_their_digits():
+    path = np.random.default_rng(0).permutation(1000)
+    moves = sparse.csr_array((np.ones(1000, int), (path, np.r_[path[0], path[:-1]])), (1000, 1000))
+    mdp = MDP(moves, 1 * (np.arange(1000) == path[1])[:, None])
+    value = discounted.evaluate(mdp, np.zeros(1000, int), 0.5)
+    assert value[path[[0, 1, 200]]] == pytest.approx([0, 1, 0.5**199], rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("offset", [1e11, 1e13])
+def test_a_huge_offset_in_the_rewards_leaves_the_bound_true(offset):
+    plain = examples.garnet(5000, 8, 3, seed=0)
+    mdp = MDP(plain.rows, plain.rewards + offset)
+    plain = MDP(plain.rows, mdp.rewards - offset)
+    found, best = discounted.solve(mdp, 0.9), discounted.solve(plain, 0.9).value
+    assert (best - discounted.evaluate(plain, found.policy, 0.9)).max() <= 2 * found.error_bound
+    found = average.solve(mdp)
+    assert np.abs(found.gain - offset - average.solve(plain).gain).max() <= found.error_bound
+
+
+def test_ties_that_rounding_flips_back_and_forth_do_not_hold_up_a_solve():
+    rng, rows = np.random.default_rng(13), np.arange(5000)
+    targets = (rows // 2 + rng.choice([-1, 1, 50, -50], 5000)).clip(0, 2499)
+    moves = sparse.csr_array((np.ones(5000), (rows, targets)), (5000, 2500))
+    mdp = MDP(moves, np.round(2 * rng.random((2500, 2))))
+    patient = discounted.solve(mdp, 1 - 2e-6).value * 2e-6
+    assert average.solve(mdp).gain == pytest.approx(patient, abs=1e-3)
+
+
 def test_symmetric_actions_tie_in_a_model_that_is_solved_by_sweeps():
     half = examples.garnet(300, 2, 5, seed=1)
     mirror = sparse.csr_array((half.rows.data, half.rows.indices + 300, half.rows.indptr))

@@ -50,15 +50,17 @@ def workspace(size: int, band: int) -> tuple[Array, Array, Array]:
     return lu, np.empty((2, size)), np.empty(size, dtype=np.intp)
 
 
-def _long_run(order: Array, band: int, lu: Array, at: Iterate) -> tuple[float, float]:
-    """Bounds on P* h. Each solve averages the values over a billion steps."""
-    means = at.values[order]
+def _long_run(
+    order: Array, band: int, lu: Array, at: Iterate, x: Array, width: float
+) -> tuple[float, float]:
+    """Bounds on P* x. Each solve averages over a billion steps."""
+    means = x[order]
     at.loops.bellman.substitute(lu, band, means)
     for solves in range(2, 5):
         at.loops.bellman.substitute(lu, band, means)
         scale = LEAST_LEAK**solves
         low, high = means.item(means.argmin()) * scale, means.item(means.argmax()) * scale
-        if high - low <= 2 * at.goal:
+        if high - low <= width:
             break
     return low, high
 
@@ -71,7 +73,7 @@ def factorise(at: Iterate, table: Any, order: Array | None) -> Iterator[None]:
         near = Iterate(at.survey, at.rewards, 1 - SMALL_LEAK, at.tol, at.policy)
         near.move(at.values)
         for _ in factorise(near, table, order):
-            if near.improvement <= near.aim:
+            if near.improvement <= max(near.aim, near.rounding / SMALL_LEAK):
                 break
         at.move(near.values - at.values)
     for turn in count():
@@ -91,6 +93,7 @@ def factorise(at: Iterate, table: Any, order: Array | None) -> Iterator[None]:
         if long_wait:  # The first solve's error, over so long a wait, rivals the step.
             step += solve(excess - system.apply(step))
         noise = np.ptp(step) * 16 * EPS / (1 if afresh else leak)
+        noise += 0 if long_wait else at.rounding / leak  # The residual's own, summed over the wait.
         if not np.isfinite(noise):
             return
         at.move(step - step[0] - at.values if afresh else step)

@@ -36,8 +36,9 @@ class Iterate:
         self.q: Array = np.empty(rewards.shape)
         self.policy = np.zeros(size, dtype=np.intp) if policy is None else policy.copy()
         self.caution = self.unit = 1.0
-        # With no discount: the present method's bounds on P* h under the greedy policy, if any.
-        self.long_run: Callable[[Iterate], tuple[float, float]] | None = None
+        # With no discount, if the present method has a way: `long_run(at, x, width)` gives bounds
+        # on P* x under the greedy policy, at best that `width` apart.
+        self.long_run: Callable[[Iterate, Array, float], tuple[float, float]] | None = None
         self.runner_up: Array | None = None  # While nudging: a bound on each state's other actions.
         self._rounds, self._idle, self._best = 0, 0, np.inf
         self._back_up(0.0, 0.0)  # At h = 0 the discount makes no difference, and 0 reads no row.
@@ -67,7 +68,8 @@ class Iterate:
         """
         rise, size = self.loops.bellman.move(self.values, step, scale)
         rounding = self._rounding(size + self.size, abs(rise))
-        margin = (2 * self.tol / self.horizon + 4 * rounding) * max(self.reach, 1000)
+        noise = max(rounding, self.rounding)
+        self.margin = (2 * self.tol / self.horizon + 4 * noise) * max(self.reach, 1000)
         if self.runner_up is None:
             self.runner_up, self.rows_read = np.full(len(self.values), np.inf), self.q.size
         work = 2 * self.rows_read * self.survey.longest_row + 6 * len(self.values)
@@ -75,12 +77,12 @@ class Iterate:
             self.loops.bellman.update, (min, max, max, sum), len(self.values), work,
             *self.survey.table, self.rewards, self.discount, self.values, self.q, self.policy,
             self.residual, self.runner_up, self.discount * rise + rounding,
-            self.discount * size + rounding, margin, follow and follow(self.values),
+            self.discount * size + rounding, self.margin, follow and follow(self.values),
         )  # fmt: skip
         self.record(low, high, improvement, size)
 
     def _back_up(self, discount: float, size: float) -> None:
-        self.runner_up = None
+        self.runner_up, self.margin = None, np.inf
         work = self.survey.nonzeros if discount else 2 * self.q.size
         low, high, improvement = self.loops.in_parts(
             self.loops.bellman.backup, (min, max, max), len(self.values), work, *self.survey.table,
@@ -96,6 +98,16 @@ class Iterate:
         self.rounding = self._rounding(size, largest)
         # Tiny rewards get a tolerance to match, or every action would pass for optimal.
         self.goal = self.tol * min(self.unit, size + largest)
+
+    def mixes(self) -> bool:
+        """Whether the greedy policy's chain is seen to forget its start.
+
+        A small residual does not show that: parts that are all but closed may earn the same.
+        """
+        if self.long_run is None:
+            return False
+        low, high = self.long_run(self, np.random.default_rng(0).random(len(self.values)), 1e-9)
+        return high - low <= 1e-9
 
     def has_stalled(self, noise: float = 0.0) -> bool:
         """Count a round of policy iteration, in which errors may have added `noise` to a gain."""
@@ -116,6 +128,8 @@ class Iterate:
         A `strict` test counts as tied every action that it cannot rule out. Otherwise only
         those are tied that rounding, or the goal, leaves room for.
         """
+        if (self.spread + 2 * self.rounding) * self.reach > self.margin:
+            self._back_up(self.discount, self.size)  # A mere upper bound must not pass for a tie.
         slack = (self.spread + 2 * self.rounding) * self.reach
         if not strict:
             slack = min(slack, max(2 * self.rounding, self.goal / self.horizon))

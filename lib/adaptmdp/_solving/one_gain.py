@@ -14,6 +14,7 @@ from ..chains import class_labels
 from ..model import MDP
 from . import multichain
 from .equations import FEW_STATES
+from .iterate import Iterate
 from .search import Search
 
 # The share of the bias that a policy of tied actions may lose before that is looked into.
@@ -23,14 +24,16 @@ LOSS = 1e-4
 def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
     """The bias and a policy that attains it, unless one more search cannot settle them."""
     at = search.at
+    if _has_plateau(at) and not at.mixes():
+        return None
     has_ties = np.count_nonzero(at.tied) > mdp.n_states
     if at.long_run and not has_ties:
-        low, high = at.long_run(at)
-        if high - low <= max(4 * at.goal, at.rounding):
+        width = max(2 * at.goal, at.rounding / 2)
+        low, high = at.long_run(at, at.values, width)
+        if high - low <= 2 * width:
             return at.values - (low + high) / 2, at.chosen
-
-    if search.has_factorised:  # Then evaluating a policy outright is cheaper than a second search.
-        return None
+    if search.has_factorised and not has_ties:
+        return None  # Evaluating the one policy outright is then cheaper than a second search.
 
     # Only the states that may recur matter. In a large, slow model it pays to look for them.
     lingering = states = np.arange(mdp.n_states)
@@ -64,6 +67,15 @@ def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
         return None
     allowed = max(at.reach * at.error_bound, 1e-6 * at.size)
     return (bias, policy) if np.abs(earned - bias[lingering]).max() <= 4 * allowed else None
+
+
+def _has_plateau(at: Iterate) -> bool:
+    """Whether several states pay just the gain. A wait there leaves no trace in the residual."""
+    level = np.abs(at.rewards - at.gain) <= at.error_bound
+    if np.count_nonzero(level) < 2 or at.error_bound > at.goal:
+        return False
+    states = np.flatnonzero(level[np.arange(len(level)), at.chosen])
+    return len(np.unique(at.rewards[states, at.chosen[states]])) < len(states)
 
 
 def _part(search: Search, states: Array, rewards: Array) -> MDP:

@@ -115,13 +115,13 @@ def look_ahead(at: Iterate, order: Array, sweeps: int) -> None:
     at.move(values - at.values)
 
 
-def _sparse_long_run(policy: Gathered, at: Iterate) -> tuple[float, float]:
-    """Bounds on P* h. For any w, they are the least and the greatest of h + P w - w."""
+def _sparse_long_run(policy: Gathered, at: Iterate, x: Array, width: float) -> tuple[float, float]:
+    """Bounds on P* x. For any w, they are the least and the greatest of x + P w - w."""
     policy.hold(at.policy)
     means, size = policy.vector(), policy.size
-    means[:size], spread = at.values, 2 * at.size
-    while spread > max(2 * at.goal, at.rounding / 2):
-        step, _ = _correction(policy, means[:size], spread, 2 * at.goal)
+    means[:size], spread = x, np.ptp(x)
+    while spread > width:
+        step, _ = _correction(policy, means[:size], spread, width)
         if step is None:
             break
         step = np.multiply(step, spread, dtype=float)
@@ -132,9 +132,9 @@ def _sparse_long_run(policy: Gathered, at: Iterate) -> tuple[float, float]:
     return means[:size].min(), means[:size].max()
 
 
-def _dense_long_run(at: Iterate) -> tuple[float, float]:
-    """Bounds on P* h: the range of the values, averaged over more and more steps."""
-    return _carry(at, at.values, max(2 * at.goal, at.rounding / 2))[2:]
+def _dense_long_run(at: Iterate, x: Array, width: float) -> tuple[float, float]:
+    """Bounds on P* x: its range, once it is averaged over more and more steps."""
+    return _carry(at, x, width)[2:]
 
 
 def _is_slow(shrinkage: float, sweeps: int) -> bool:
