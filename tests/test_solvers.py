@@ -331,6 +331,19 @@ def test_ties_that_rounding_flips_back_and_forth_do_not_hold_up_a_solve():
     assert average.solve(mdp).gain == pytest.approx(patient, abs=1e-3)
 
 
+def test_penalties_that_drown_the_average_reward_are_refused_or_avoided():
+    for seed in range(12):  # In two of these, rounding sends the policies astray.
+        plain = examples.garnet(600, 2, 1, seed)
+        doomed = (np.random.default_rng(seed).random((600, 2)) < 0.3) & [False, True]
+        try:
+            found = average.solve(MDP(plain.rows, np.where(doomed, -1e15, plain.rewards)))
+        except ValueError as error:
+            assert "drowns" in str(error)
+        else:
+            milder = average.solve(MDP(plain.rows, np.where(doomed, -1e6, plain.rewards))).gain
+            assert np.abs(found.gain - milder).max() <= found.error_bound + 1e-7
+
+
 def test_symmetric_actions_tie_in_a_model_that_is_solved_by_sweeps():
     half = examples.garnet(300, 2, 5, seed=1)
     mirror = sparse.csr_array((half.rows.data, half.rows.indices + 300, half.rows.indptr))

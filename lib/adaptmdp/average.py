@@ -28,7 +28,8 @@ def solve(mdp: MDP, tol: float = 1e-8) -> AverageSolution:
 
     Notes
     -----
-    In floats, a choice between gains that differ only by rounding is a tie.
+    In floats, a choice between gains that differ only by rounding is a tie. ``error_bound`` covers
+    the gain alone: the error of the bias grows with the time that the policy takes to mix.
 
     Examples
     --------

@@ -17,6 +17,8 @@ from ..chains import Chain, class_labels
 from ..model import MDP
 from .plain import first_policy
 
+MAX_SETBACKS = 20  # After so many, rounding is leading the policies astray.
+
 
 @dataclass
 class Optimum:
@@ -76,7 +78,7 @@ def evaluate(mdp: MDP, policy: Any) -> tuple[Chain, Array, Array]:
 def policy_iteration(mdp: MDP, start: Array | None = None) -> Optimum:
     """Improve a policy until no action beats it on gain, then on bias, then on the third term."""
     policy, states = first_policy(mdp, start), np.arange(mdp.n_states)
-    comparison, seen = _Comparison(mdp), set()
+    comparison, seen, setbacks, earlier = _Comparison(mdp), set(), 0, None
     while True:
         chain, gain, bias = evaluate(mdp, policy)
         paid = mdp.rewards[states, policy]
@@ -92,7 +94,17 @@ def policy_iteration(mdp: MDP, start: Array | None = None) -> Optimum:
         improved = np.where(lasting[states, policy], policy, lasting.argmax(axis=1))
         if improved.tobytes() in seen:  # Unchanged, or in floats, going round among equals.
             return Optimum(gain, bias, policy, tied, lasting, residual, chain)
-        policy = improved
+        setbacks += not mdp.exact and earlier is not None and _is_setback(gain, bias, *earlier)
+        if setbacks == MAX_SETBACKS:
+            return Optimum(gain, bias, policy, tied, lasting, np.inf, chain)
+        policy, earlier = improved, (gain, bias)
+
+
+def _is_setback(gain: Array, bias: Array, earlier_gain: Array, earlier_bias: Array) -> bool:
+    """Whether a policy is plainly worse than the one before it, which only rounding can cause."""
+    if not _close(gain, earlier_gain, 0.0):
+        return bool(gain.sum() < earlier_gain.sum())
+    return bool((earlier_bias - bias).max() > 1e-3 * np.abs(earlier_bias).max())
 
 
 def lowest_policy(mdp: MDP, tied: Array, lasting: Array) -> Array:
