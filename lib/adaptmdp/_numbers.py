@@ -33,9 +33,8 @@ class Kind(IntEnum):
     SYMBOLIC = 2
     FLOAT = 3
 
-    @property
-    def exact(self) -> bool:
-        return 0 < self < 3
+    def __init__(self, rank: int) -> None:
+        self.exact = 0 < rank < 3
 
 
 def common(*kinds: Kind) -> Kind:
@@ -93,9 +92,9 @@ def read(data: Any, name: str) -> tuple[Array, Kind]:
 
 def convert(array: Any, kind: Kind) -> Array:
     """The same numbers in the given kind. A float64 array is returned as it is."""
-    if kind is Kind.RATIONAL:
-        return _each(_fraction, array)
-    if kind is Kind.SYMBOLIC:
+    if kind.exact:
+        if kind is Kind.RATIONAL:
+            return _each(_fraction, array)
         import sympy
 
         return _each(lambda x: sympy.sympify(_fraction(x)), array)

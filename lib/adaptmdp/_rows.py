@@ -41,7 +41,7 @@ def compiled() -> Any:
 def pack(matrix: Any) -> Packed:
     """Read-only views with fixed types, so that each loop is compiled for two layouts only."""
     if isinstance(matrix, np.ndarray):
-        indptr = np.arange(0, matrix.size + 1, matrix.shape[1], dtype=np.uint64)
+        indptr = np.arange(0, matrix.size + 1, matrix.shape[1])
         return Packed(frozen(matrix.ravel()), None, indptr)
     if matrix.nnz > MAX_ENTRIES:
         raise ValueError(f"A sparse model may have {MAX_ENTRIES:,} entries, not {matrix.nnz:,}.")

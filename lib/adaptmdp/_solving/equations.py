@@ -47,7 +47,7 @@ def eliminate(at: Iterate, order: Array, position: Array, band: int) -> Iterator
 def workspace(size: int, band: int) -> tuple[Array, Array, Array]:
     """Room for the factors, two vectors and a policy's rows."""
     lu = np.empty((size, min(2 * band + 1, size)))
-    return lu, np.empty((2, size)), np.empty(size, dtype=np.intp)
+    return lu, np.empty((2, size)), np.empty(size, np.intp)
 
 
 def _long_run(

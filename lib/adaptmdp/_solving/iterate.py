@@ -34,7 +34,7 @@ class Iterate:
         size = len(rewards)
         self.values, self.residual = np.zeros(size), np.empty(size)
         self.q: Array = np.empty(rewards.shape)
-        self.policy = np.zeros(size, dtype=np.intp) if policy is None else policy.copy()
+        self.policy = np.zeros(size, np.intp) if policy is None else policy.copy()
         self.caution = self.unit = 1.0
         # With no discount, if the present method has a way: `long_run(at, x, width)` gives bounds
         # on P* x under the greedy policy, at best that `width` apart.
@@ -93,11 +93,11 @@ class Iterate:
     def record(self, low: float, high: float, improvement: float, size: float) -> None:
         """Take note of a backup: the residual's range, the best switch, and the values' size."""
         self.low, self.high, self.improvement, self.size = low, high, improvement, size
-        self.spread, largest = high - low, max(high, -low)
+        self.spread, largest = high - low, high if high > -low else -low
         _checks.no_overflow(size + self.horizon * largest)
         self.rounding = self._rounding(size, largest)
         # Tiny rewards get a tolerance to match, or every action would pass for optimal.
-        self.goal = self.tol * min(self.unit, size + largest)
+        self.goal = self.tol * (size + largest if size + largest < self.unit else self.unit)
 
     def mixes(self) -> bool:
         """Whether the greedy policy's chain is seen to forget its start.
@@ -133,7 +133,7 @@ class Iterate:
         slack = (self.spread + 2 * self.rounding) * self.reach
         if not strict:
             slack = min(slack, max(2 * self.rounding, self.goal / self.horizon))
-        self.tied, self.chosen = np.empty(self.q.shape, dtype=bool), np.empty_like(self.policy)
+        self.tied, self.chosen = np.empty(self.q.shape, bool), self.policy.copy()
         low = self.loops.bellman.choose(
             self.q, self.policy, self.values, slack, 0.0, self.tied, self.chosen
         )

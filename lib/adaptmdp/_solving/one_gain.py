@@ -71,11 +71,9 @@ def best_bias(mdp: MDP, search: Search) -> tuple[Array, Array] | None:
 
 def _has_plateau(at: Iterate) -> bool:
     """Whether several states pay just the gain. A wait there leaves no trace in the residual."""
-    level = np.abs(at.rewards - at.gain) <= at.error_bound
-    if np.count_nonzero(level) < 2 or at.error_bound > at.goal:
-        return False
-    states = np.flatnonzero(level[np.arange(len(level)), at.chosen])
-    return len(np.unique(at.rewards[states, at.chosen[states]])) < len(states)
+    paid = at.rewards.take(at.first_rows + at.chosen)
+    level = paid[abs(paid - at.gain) <= at.error_bound].tolist()
+    return len(set(level)) < len(level) and at.error_bound <= at.goal
 
 
 def _part(search: Search, states: Array, rewards: Array) -> MDP:
