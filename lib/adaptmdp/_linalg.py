@@ -110,9 +110,9 @@ def _is_tangled(moves: sparse.csr_array, band: int) -> bool:
     """
     size = moves.shape[0]
     spokes = moves.count_nonzero(axis=0) ** 2 <= 4 * size
-    if band**2 > 16 * size and 0 < (~spokes).sum() ** 2 <= size and spokes.any():
+    if not _rows.is_local(band, size) and 0 < (~spokes).sum() ** 2 <= size and spokes.any():
         band = _rows.narrow_order(moves[spokes][:, spokes])[2]
-    return band**2 > 16 * size
+    return not _rows.is_local(band, size)
 
 
 def check_symbolic_size(
@@ -265,7 +265,7 @@ class FloatSystem:
     @cached_property
     def _factors(self) -> Solve:
         return interruptible(
-            partial(_factorise, self._matrix, self.band**2 <= 16 * self.size), self.size
+            partial(_factorise, self._matrix, _rows.is_local(self.band, self.size)), self.size
         )
 
     @cached_property

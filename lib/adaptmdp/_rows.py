@@ -116,6 +116,11 @@ def bandwidth(links: Any, position: Array) -> int:
     return int(np.abs(position[rows] - position[columns]).max(initial=0))
 
 
+def is_local(band: int, size: int) -> bool:
+    """Whether a bandwidth is as narrow as that of a flat grid, give or take."""
+    return band**2 <= 16 * size
+
+
 def narrow_order(links: sparse.csr_array) -> tuple[Array, Array, int]:
     """An order that keeps linked states close; each state's place in it; and its bandwidth."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee

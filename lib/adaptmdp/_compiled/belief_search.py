@@ -12,11 +12,10 @@ import numpy as np
 from numba.extending import register_jitable
 
 from .._numbers import Array
-from . import kernel
+from . import lean_kernel
 
 # Nothing here allocates, so reference counting is switched off, and inner functions get no Python
 # entry point. Together these cut both the compile time and the run time several times over.
-outer = kernel(_nrt=False)
 inner = register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)
 
 # Slots of `Graph.cursor`, which lets `advance` resume where it stopped.
@@ -222,7 +221,7 @@ def _look_up(grid: Any, scratch: Any, weights: Array, lower: Array, upper: Array
                 lower[s], scratch.plan[s] = value, plan
 
 
-@outer
+@lean_kernel
 def link(problem: Any, coarse: Any, grid: Any, mesh: Any, scratch: Any) -> None:
     """Start `grid` from the bounds of `coarse`, and locate every posterior of its points."""
     n, n_states, n_actions = problem.totals.shape
@@ -241,7 +240,7 @@ def link(problem: Any, coarse: Any, grid: Any, mesh: Any, scratch: Any) -> None:
                         mesh.shares[p, s, a, t, i] = scratch.shares[i]
 
 
-@outer
+@lean_kernel
 def sweep(problem: Any, grid: Any, mesh: Any, scratch: Any) -> float:
     """Back up both bounds once at every grid point; return the sum of the gaps."""
     n, n_states, n_actions = problem.totals.shape
@@ -402,7 +401,7 @@ def _verdict(q: Array, tie: float) -> tuple[int, float, float]:
     return action, rival - q[0, action], high - low
 
 
-@outer
+@lean_kernel
 def advance(
     problem: Any, grid: Any, graph: Any, scratch: Any, goal: Any, quota: int
 ) -> tuple[int, int, float]:

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._numbers import Array
+from .._numbers import EPS, Array
 from . import helper, kernel, lean_kernel
 from .shared import ROWS_AHEAD, extremes, prefetch_row, row_span, unsigned
 
 # Sums may be reordered, which the bounds on rounding allow for. NaN and infinity stay meaningful.
 REORDER = {"reassoc", "contract"}
-EPS = 2.0**-52
 BLOCK = 2048  # Rows.
 PANEL = 32  # Rows that are eliminated together, and stay in the cache meanwhile.
 LONG_ROW = 40  # A shorter row is summed sooner term by term.
@@ -168,7 +167,7 @@ def carry(
     wanted: float,
     rate: float,
 ) -> tuple[Array, int, float, float]:
-    """Add up the terms (discount * P)ᵏ start of a policy, until the last spreads over `wanted`.
+    """Add up the terms (discount * P)ᵏ start of a policy, until one's spread is at most `wanted`.
 
     It stops sooner if they shrink more slowly than at the given `rate`. Returns the sum, the
     number of sweeps, and the least and the greatest entry of the last term.

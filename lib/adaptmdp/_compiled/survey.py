@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._numbers import Array
+from .._numbers import EPS, Array
 from . import helper, lean_kernel
 from .shared import prefetch, row_span, unsigned
 
-EPS = 2.0**-52
 ENTRIES_AHEAD = 400
 
 

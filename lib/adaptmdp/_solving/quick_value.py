@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._numbers import Array
+from .._rows import is_local
 from ..model import MDP
 from .gathered import Gathered
 from .iterate import Iterate
@@ -36,7 +37,7 @@ def gain_and_bias(mdp: MDP, policy: Any) -> tuple[Array, Array] | None:
 
 def _sweep(mdp: MDP, policy: Any, discount: float) -> Iterate | None:
     """Sweep to the limit of rounding, unless the residual shrinks slowly."""
-    if not mdp.sparse or mdp.n_states < MANY_STATES or mdp.survey.band**2 <= 16 * mdp.n_states:
+    if not mdp.sparse or mdp.n_states < MANY_STATES or is_local(mdp.survey.band, mdp.n_states):
         return None
     moves, rewards = mdp.chain(policy)
     if moves.dtype == object:  # A table of integers, with a policy of fractions.

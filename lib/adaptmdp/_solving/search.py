@@ -83,7 +83,7 @@ class Search:
         if few or band <= 2 * NARROW_BAND or 2 * band**2 < min(size, 5000):
             yield from equations.eliminate(at, order, position, band)
             return
-        if gathered and band**2 <= 16 * size:
+        if gathered and _rows.is_local(band, size):
             yield from sweeps.gauss_seidel(at, order, gathered)
         self.has_factorised = size * band**2 <= MAX_WORK  # Beyond that it iterates, or is delicate.
         yield from equations.factorise(at, self.rows, order if gathered else None)

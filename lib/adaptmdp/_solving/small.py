@@ -34,7 +34,7 @@ class SmallModels:
             self.residual, *self.scratch, 20,
         )  # fmt: skip
         if not high - low + size * EPS * extent <= self.tie:
-            values[:] = q[:] = 0
+            values[:] = 0
             return None
         chosen = np.empty_like(policy)
         self.bellman.choose(q, policy, values, self.tie, 0.0, self.tied, chosen)
