@@ -62,7 +62,7 @@ def summary(rows):
     rows = [row for row in rows if row.target]
     leads, met = [row.lead for row in rows], sum(row.lead >= row.target for row in rows)
     return (
-        f"{geometric_mean(leads):.1f}× as a geometric mean, from {times(min(leads))} to "
+        f"{times(geometric_mean(leads))} as a geometric mean, from {times(min(leads))} to "
         f"{times(max(leads))}. Of {len(rows)} cases, {met} reach the target of {rows[0].target}×."
     )
 
