@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from adaptmdp import MDP, average, discounted
-from adaptmdp._solving import certificate
-from adaptmdp._solving.fast import banded, components, evaluation, layout, search, sweeps
+from adaptmdp._solving import certificate, shortest_path
+from adaptmdp._solving.fast import banded, components, evaluation, following, search, sweeps
+from adaptmdp.model import Pairs
 
 
 def made(family, size):
@@ -33,7 +34,8 @@ def wide(rng, size):
         (awkward.ties, 100, 0.9, banded.Banded),
         (awkward.holes, 900, 0.9, sweeps.Sweeps),
         (awkward.holes, 900, 0.999, components.Components),
-        (awkward.periodic, 900, 1.0, components.Components),
+        (awkward.periodic, 900, 1.0, sweeps.Sweeps),
+        (awkward.holes, 900, 1.0, components.Components),
         (wide, 100, 0.999, banded.Banded),
     ],
 )
@@ -43,13 +45,20 @@ def test_the_route_that_a_model_takes(family, size, discount, method):
     assert type(found.method) is method
 
 
-def test_only_a_large_component_of_short_rows_is_renumbered(monkeypatch):
-    ring = awkward.model((np.arange(500)[:, None, None] + [[1], [-30]]) % 500, 1, -np.eye(500, 2))
-    expected = discounted.solve(ring, 0.999).value
-    assert isinstance(layout.Layout(ring.pairs).states, slice)
-    monkeypatch.setattr(layout, "LARGE_COMPONENT", 500)
-    assert sorted(layout.Layout(ring.pairs).states) == list(range(500))
-    assert discounted.solve(ring, 0.999).value == pytest.approx(expected, abs=1e-8)
+def test_renumbering_a_large_task_changes_no_answer(monkeypatch):
+    rng = np.random.default_rng(0)
+    targets, rewards = rng.integers(500, size=(500, 3, 1)), -1.0 * rng.integers(1, 3, (500, 3))
+    targets[:5], rewards[:5] = np.arange(5)[:, None, None], 0
+    mdp = awkward.model(targets, 1, rewards)
+    expected, renumbered = discounted.solve(mdp, 1), []
+    honest = Pairs.in_solving_order
+    monkeypatch.setattr(Pairs, "in_solving_order", lambda p: renumbered.append(p) or honest(p))
+    discounted.solve(mdp, 1)
+    assert not renumbered
+    monkeypatch.setattr(shortest_path, "MANY_CYCLING", 100)
+    found = discounted.solve(mdp, 1)
+    assert renumbered and (found.value == expected.value).all()
+    assert (found.policy == expected.policy).all() and (found.tied == expected.tied).all()
 
 
 def nudge(values):
@@ -79,11 +88,11 @@ ROUTES = {
         lambda s: mislead(s.model, s.policy),
     ),
     "gathered rows": (
-        sweeps._Gathered,
-        "holding",
+        following.Follower,
+        "follow",
         awkward.mixing,
         1500,
-        lambda s: nudge(s._parts[-1]),
+        lambda s: nudge(s._rows.rewards),
     ),
     "evaluation": (evaluation.Evaluator, "evaluate", awkward.maze, 200, lambda s: nudge(s.values)),
     "components values": (
@@ -91,23 +100,22 @@ ROUTES = {
         "reach",
         awkward.lake,
         200,
-        lambda s: nudge(s._values),
+        lambda s: nudge(s.values),
     ),
     "components policy": (
         components.Components,
         "reach",
         awkward.maze,
         200,
-        lambda s: mislead(s._model, s._policy),
+        lambda s: mislead(s.model, s.policy),
     ),
     "components NaN": (
         components.Components,
         "reach",
         awkward.holes,
         200,
-        lambda s: s._values.fill(np.nan),
+        lambda s: s.values.fill(np.nan),
     ),
-    "width": (components.Components, "exceed", awkward.maze, 200, lambda s: s._values.fill(0)),
 }
 
 

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .arithmetic import Array
 from .jit import kernel, lean_kernel, portable, signed
-from .matrices import table_of
+from .matrices import fill_reducing_order, table_of
 
 UNMARKED = 2**32 - 1
 
@@ -27,6 +28,12 @@ class Graph:
         """As `strong_components` gives them, over every choice."""
         edges = self.indptr[self.first]
         return self._components(edges, self.indices, np.arange(self.size, dtype=np.uint32))
+
+    @cached_property
+    def sparing_order(self) -> Array | None:
+        """An order in which elimination fills in little under any choices, if there is one."""
+        table = np.ones(len(self.indices)), self.indices, self.indptr[self.first]
+        return fill_reducing_order(sparse.csr_array(table, (self.size, self.size), copy=True))
 
     @cached_property
     def loops(self) -> Array:
@@ -60,11 +67,11 @@ class Graph:
         Returns a label for each state, which only a set's members share, and the choices that stay.
         """
         moving, labels = usable & ~self.loops, np.arange(self.size)
-        while True:
+        while moving.any():
             alive = np.ones(self.size, bool)
             alive[self._discard(self._count(moving) == 0, moving)] = False
             if not alive.any():
-                return np.arange(self.size), usable & self.loops
+                break
             edges, targets = np.zeros(self.size + 1, np.uint32), np.empty_like(self.indices)
             _list_edges(self.indptr, self.indices, self.first, moving, edges, targets)
             order, starts = self._components(edges, targets, alive.nonzero()[0].astype(np.uint32))
@@ -74,6 +81,7 @@ class Graph:
             if np.array_equal(inside, moving):
                 return labels, inside | (usable & self.loops)
             moving = inside
+        return np.arange(self.size), usable & self.loops
 
     def _count(self, usable: Array) -> Array:
         return _count_by_state(self.state, usable, self.size)

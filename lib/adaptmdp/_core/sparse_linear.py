@@ -26,6 +26,7 @@ from .krylov import RETURNS, bicgstab, precondition
 CHEAP_SWEEPS = 20  # Elimination is tried first, for as long as so many sweeps would take.
 MAX_REFINEMENTS = 40  # Each gains eight digits, so these span every float.
 MAX_WORK, MAX_DENSE_STATES = 5e10, 8000  # The limits of sparse and of dense elimination.
+SLOW_LEAK, FLAT_BAND = 1e-4, 3  # The band of a square grid is the root of its size.
 # The expected number of steps before stopping is the system's condition number. Past the first,
 # elimination is preferred. Past the second, nothing else will do.
 WELL_CONDITIONED, ILL_CONDITIONED = 1e7, 1e14
@@ -74,10 +75,13 @@ def too_rare(size: int) -> RoundingError:
 
 
 class SparseSystem:
-    """Elimination if it is cheap; else iteration if that is safe; else elimination after all."""
+    """Elimination if it is cheap; else iteration if that is safe; else elimination after all.
 
-    def __init__(self, moves: sparse.csr_array, leak: Array) -> None:
-        self.moves, self.leak, self.size = moves, leak, len(leak)
+    The moves may be one choice for each state `within` a graph, whose order is then reused.
+    """
+
+    def __init__(self, moves: sparse.csr_array, leak: Array, within: Graph | None = None) -> None:
+        self.moves, self.leak, self.size, self._within = moves, leak, len(leak), within
         states = np.arange(self.size + 1)
         self.natural_order = states[:-1].astype(np.uint32)
         self.search_order = Graph(moves, states[:-1], states).components[0]
@@ -87,7 +91,7 @@ class SparseSystem:
             return dense_solver(self.moves.toarray(), self.leak)(b, transposed)
         if b.ndim == 2:
             return np.column_stack([self.solve(column, transposed) for column in b.T])
-        if self.cheap_factors is None and self._may_iterate:
+        if self.cheap_factors is None and not self._is_slow_and_flat and self._may_iterate:
             if (x := self._refine(b, transposed)) is not None:
                 return x
             self._may_iterate = False
@@ -103,7 +107,8 @@ class SparseSystem:
 
     @cached_property
     def sparing_order(self) -> Array | None:
-        return matrices.fill_reducing_order(self.moves)
+        shared = self._within.sparing_order if self._within else None
+        return matrices.fill_reducing_order(self.moves) if shared is None else shared
 
     def factorise(self, order: Array, budget: float) -> Factors | None:
         system, leak = _pack(self.moves, self.leak, order)
@@ -132,6 +137,12 @@ class SparseSystem:
         return self.sparse_factors().solve
 
     # Iteration
+
+    @cached_property
+    def _is_slow_and_flat(self) -> bool:
+        """On a surface, a long walk takes iteration several times as long as elimination."""
+        is_slow = self.leak.min() < SLOW_LEAK
+        return is_slow and matrices.least_band(self.moves) <= FLAT_BAND * self.size**0.5
 
     @cached_property
     def _may_iterate(self) -> bool:

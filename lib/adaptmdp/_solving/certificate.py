@@ -1,10 +1,9 @@
 """The test that decides whether a candidate is right. It shares nothing with `fast`.
 
-The advantage of a pair over values v is r + γ P v - v: what taking it once gains. If every
-advantage is at most 0, then no policy earns more than v. If a policy's own are at least 0, then it
-earns at least v. So to enclose the optimum, shift v up until the first holds, and down until the
-second does. Each advantage is computed afresh from the model, as an interval that allows for
-rounding.
+The advantage of a pair over values v is r + γ P v - v: what taking it once gains. A policy's value
+exceeds v by the total of the advantages that it collects. So a bound on that total, along the best
+path and along the policy's own, is a bound on the error. Each advantage is computed afresh from the
+model, as an interval that allows for rounding.
 
 At discount 1, a pair that surely stays put pays once and stops. For the average reward, where it
 does not, the discount is None.
@@ -16,8 +15,12 @@ import numpy as np
 
 from .._core.arithmetic import EPS, Array
 from .._core.jit import helper, in_parts, lean_kernel, unsigned
-from .._core.matrices import NO_INDICES
+from .._core.matrices import NO_INDICES, Table
 from ..model import Pairs
+
+# A guess that has not fallen after so many sweeps of a component is a poor one. The first few pass
+# over the states that have fallen.
+MAX_SWEEPS, PARTIAL_SWEEPS = 16, 5
 
 
 class Advantages(NamedTuple):
@@ -37,14 +40,14 @@ class Advantages(NamedTuple):
 
 
 def advantages(
-    pairs: Pairs, discount: float | None, values: Array, policy: Array | None = None
+    pairs: Pairs, discount: float | None, values: Array, policy: Array = NO_INDICES
 ) -> Advantages:
     """A pair that is sure to lose to `policy` gets wider bounds, and its row is not read."""
-    found, table = Advantages(np.empty(len(pairs)), np.empty(len(pairs))), pairs.table
-    rate, policy = 1.0 if discount is None else discount, NO_INDICES if policy is None else policy
-    given = *table, pairs.first, pairs.rewards, rate, discount == 1, values, policy, *found
-    in_parts(_advantages, pairs.first, len(table.data) + 4 * len(pairs), *given)
-    return found
+    table, size = pairs.table, len(pairs.rewards)
+    lower, upper, rate = np.empty(size), np.empty(size), 1.0 if discount is None else discount
+    given = *table, pairs.first, pairs.rewards, rate, discount == 1, values, policy, lower, upper
+    in_parts(_advantages, pairs.first, pairs.work, *given)
+    return Advantages(lower, upper)
 
 
 def span_bounds(found: Advantages, used: Array) -> tuple[float, float]:
@@ -57,16 +60,17 @@ def span_bounds(found: Advantages, used: Array) -> tuple[float, float]:
     return lower.item(lower.argmin()), upper.item(upper.argmax())  # A NaN would be found first.
 
 
-def is_enclosed(
-    pairs: Pairs, discount: float, found: Advantages, used: Array, width: Array
-) -> bool:
-    """Whether the optimum, and the value of every policy of the pairs `used`, is v ± `width`.
+def total_bound(pairs: Pairs, discount: float, paid: Array, guess: Array) -> float:
+    """A bound on the total that any policy is `paid`, or infinity if the `guess` leads to none.
 
-    The inequalities are strict. So with no discount they also prove that those policies stop, and
-    that any policy which does not stop loses without limit.
+    Back up the guess, state by state in any order, and suppose that it ends strictly lower in every
+    state. The best total is a fixed point of those backups. Were it above the guess anywhere, it
+    would have to fall too, where it is most so. Hence it lies below the guess, and below what that
+    has become. In the same way, a policy that never stops must lose without limit.
     """
-    drift = advantages(pairs.paying(np.zeros(len(pairs))), discount, width).upper
-    return bool((found.upper < -drift).all() and (found.lower[used] > drift[used]).all())
+    bound, components = guess.copy(), pairs.graph.components
+    _descend(pairs.table, pairs.first, paid, discount, *components, guess, bound)
+    return float(bound.max()) if (bound < guess).all() else np.inf
 
 
 @lean_kernel
@@ -85,54 +89,104 @@ def _advantages(
     start: int,
     stop: int,
 ) -> None:
-    bottom, top = np.inf, -np.inf
-    for value in values:
-        bottom, top = min(bottom, value), max(top, value)
+    table, bottom, top = Table(indptr, indices, data), np.inf, -np.inf
+    for state in range(len(policy)):
+        bottom, top = min(bottom, values[state]), max(top, values[state])
     for state in range(unsigned(start), unsigned(stop)):
-        here = values[state]
-        lost, hopeless = (1 - discount) * here, -np.inf
+        held, hopeless, least, most = unsigned(len(rewards)), -np.inf, 0.0, 0.0
         if len(policy):
-            hopeless = rewards[policy[state]] - 1.01 * discount * (top - bottom)
+            here, rounding = values[state], 4 * EPS * (abs(top) + abs(bottom))
+            least, most = discount * bottom - here - rounding, discount * top - here + rounding
+            held = unsigned(policy[state])
+            lower[held], upper[held] = _advantage(
+                table, held, state, rewards[held], discount, stopping, values
+            )
+            hopeless = lower[held] - most - (top - bottom) / 100
         for pair in range(unsigned(first[state]), unsigned(first[state + unsigned(1)])):
-            begin, end = indptr[pair], indptr[pair + unsigned(1)]
-            if stopping and end == begin + 1 and indices[begin] == state:
-                least, most, size = -here, -here, abs(here)
-            elif rewards[pair] < hopeless:
-                least, most, size = bottom - here, top - here, top - bottom
-            else:
-                least, size = _mean_change(indices, data, begin, end, values, here)
-                most = least
-            # A sum of n terms errs by n / 2 units, and a row may miss 1 by as many.
-            paid = min(abs(rewards[pair]), 1e300) + abs(lost)
-            rounding = EPS * ((end - begin + 4) * size + 2 * paid)
-            lower[pair] = rewards[pair] - lost + discount * least - rounding
-            upper[pair] = rewards[pair] - lost + discount * most + rounding
+            reward = rewards[pair]
+            if reward < hopeless:  # It would lose even if it led to the best state.
+                rounding = EPS * min(abs(reward), 1e300)
+                lower[pair], upper[pair] = reward + least - rounding, reward + most + rounding
+            elif pair != held:
+                lower[pair], upper[pair] = _advantage(
+                    table, pair, state, reward, discount, stopping, values
+                )
+
+
+@lean_kernel
+def _descend(
+    table: Table,
+    first: Array,
+    paid: Array,
+    discount: float,
+    order: Array,
+    starts: Array,
+    guess: Array,
+    bound: Array,
+) -> None:
+    """Sweep each component, sinks first, until its `bound` has fallen. No bound goes below 0."""
+    top = 0.0
+    for value in bound:
+        top = value if value > top else top
+    for component in range(len(starts) - 1):
+        for sweep in range(MAX_SWEEPS):
+            has_fallen = True
+            for at in range(starts[component], starts[component + 1]):
+                state = unsigned(order[at])
+                if sweep < PARTIAL_SWEEPS and bound[state] < guess[state]:
+                    continue
+                step = -bound[state]
+                for pair in range(unsigned(first[state]), unsigned(first[state + unsigned(1)])):
+                    if not paid[pair] < -top:
+                        most = _advantage(
+                            table, pair, state, paid[pair], discount, discount == 1, bound
+                        )[1]
+                        step = step if most <= step else most if most == most else np.inf
+                bound[state] = value = (bound[state] + step) * (1 + 2 * EPS)
+                top, has_fallen = value if value > top else top, has_fallen & (value < guess[state])
+            if has_fallen:
+                break
+        if not has_fallen:
+            return
 
 
 @helper(forceinline=True)
-def _mean_change(
-    indices: Array, data: Array, begin: int, end: int, values: Array, here: float
+def _advantage(
+    table: Table,
+    pair: int,
+    state: int,
+    reward: float,
+    discount: float,
+    stopping: bool,
+    values: Array,
 ) -> tuple[float, float]:
-    """The means of the change in value and of its size. Changes round far less than values do."""
-    is_dense = len(indices) == 0
-    if is_dense or (end >= begin + 16 and indices[end - 1] - indices[begin] == end - 1 - begin):
-        return _mean_change_in_run(
-            data, begin, end, values, 0 if is_dense else indices[begin], here
-        )
-    mean = size = 0.0
-    for k in range(begin, end):
-        term = data[k] * (values[indices[k]] - here)
-        mean, size = mean + term, size + abs(term)
-    return mean, size
+    """It is summed from changes in value, which round far less than values do."""
+    indptr, indices, data = table
+    begin, end, here = unsigned(indptr[pair]), unsigned(indptr[pair + unsigned(1)]), values[state]
+    length, last, mean, size = end - begin, end - unsigned(1), 0.0, 0.0
+    if len(indices) == 0 or (length >= 16 and indices[last] - indices[begin] == last - begin):
+        column = unsigned(indices[begin] if len(indices) else 0)
+        mean, size = _mean_change_in_run(data, begin, length, values, column, here)
+    else:
+        while begin != end:
+            term = data[begin] * (values[indices[begin]] - here)
+            mean, size, begin = mean + term, size + abs(term), begin + unsigned(1)
+    if stopping and length == 1 and indices[last] == state:
+        mean, size = -here, abs(here)
+    lost = (1 - discount) * here
+    # A sum of n terms errs by n / 2 units, and a row may miss 1 by as many.
+    rounding = EPS * ((length + 4.0) * size + 2 * (min(abs(reward), 1e300) + abs(lost)))
+    middle = reward - lost + discount * mean
+    return middle - rounding, middle + rounding
 
 
 @helper(fastmath={"reassoc"})
 def _mean_change_in_run(
-    data: Array, begin: int, end: int, values: Array, column: int, here: float
+    data: Array, begin: int, length: int, values: Array, column: int, here: float
 ) -> tuple[float, float]:
-    """The same for a row whose columns follow one another, so that vector registers can sum it."""
+    """The means of the change and of its size over neighbouring columns, in vector registers."""
     mean = size = 0.0
-    for k in range(unsigned(end - begin)):
-        term = data[unsigned(begin) + k] * (values[unsigned(column) + k] - here)
+    for k in range(length):
+        term = data[begin + k] * (values[column + k] - here)
         mean, size = mean + term, size + abs(term)
     return mean, size

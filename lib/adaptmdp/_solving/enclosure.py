@@ -98,11 +98,13 @@ def refine(solver: "Components", discount: float, tol: float, accuracy: float) -
         slack = 64 * own + SHARP * abs(latest) if turn < 2 else 0 * own
         tied = found.upper >= np.negative(slack)[pairs.state]
         tied[policy] = True
-        width = _width(solver, discount, found, tied, abs(value) / (size or 1), goal)
-        if width is None and discount == 1:
+        # What a policy of tied pairs may lose, and any other may gain.
+        paid = np.maximum(found.upper, -found.lower, out=found.upper.copy(), where=tied)
+        width = _width(solver, discount, paid, abs(value) / (size or 1), goal) + EPS * size + TINY
+        if width == np.inf and discount == 1:
             break
-        if width is not None and (best is None or width + EPS * size < best.bound):
-            best = Optimum(value, pairs.lowest(tied), tied, width + EPS * size)
+        if width < (best.bound if best else np.inf):
+            best = Optimum(value, pairs.lowest(tied), tied, width)
             if best.bound <= goal:
                 return best
         values, accuracy = value, min(accuracy, own.max()) * 1e-4
@@ -114,31 +116,24 @@ def refine(solver: "Components", discount: float, tol: float, accuracy: float) -
     return best if best and best.bound <= max(tol, USABLE * abs(best.value).max()) else None
 
 
-def _width(
-    solver: "Components",
-    discount: float,
-    found: Advantages,
-    tied: Array,
-    shares: Array,
-    goal: float,
-) -> float | None:
-    """A proved bound on the error: more than the residuals can add up to along any path.
+def _width(solver: "Components", discount: float, paid: Array, shares: Array, goal: float) -> float:
+    """A proved bound on the total of `paid`, or infinity. It need only meet the `goal`.
 
-    It need only meet the `goal`. A concave function of the value, whose `shares` are given, falls
-    on average along a path, and so is a good guess.
+    A concave function of the value, whose `shares` are given, falls on average along a path, and so
+    is a good guess. Failing that, the best total is sought.
     """
-    paid, margin = found.upper.copy(), max(64 * EPS * goal, TINY)
-    np.maximum(paid, -found.lower, out=paid, where=tied)
-    largest = float(paid.max())
+    width = certificate.total_bound(solver.pairs, discount, paid, goal / 4 * (1 + np.sqrt(shares)))
+    if width < np.inf:
+        return width
+    largest, margin = float(paid.max()), max(64 * EPS * goal, TINY)
     margin = max(margin, min(largest, goal * (1 - discount) or np.inf) / 64)
-    paid += margin
     ceiling = max(goal, LONGEST_TASK * (largest + margin)) if discount == 1 else np.inf
+    padded = paid + margin
     for _ in range(2):
-        search = solver.paying(paid, discount)
-        if not search.exceed(margin / 2, goal / 8 * np.sqrt(shares), ceiling):
+        search = solver.paying(padded, discount)
+        if not search.reach(margin / 2, ceiling):
             break
-        width = search.values
-        if certificate.is_enclosed(solver.pairs, discount, found, tied, width):
-            return float(width.max())
-        paid = paid + 16 * EPS * abs(width[solver.pairs.state])  # The width rounds too.
-    return None
+        if (width := certificate.total_bound(solver.pairs, discount, paid, search.values)) < np.inf:
+            break
+        padded = padded + 16 * EPS * abs(search.values[solver.pairs.state])  # Totals round too.
+    return width

@@ -31,8 +31,7 @@ def solve(pairs: Pairs, tol: float) -> Optimum:
     if found := _without_evaluation(search, tol):
         return found
     pairs, start = search.pairs, search.policy.astype(np.intp)
-    found = _with_one_gain(pairs, start, tol) if search.has_converged else None
-    return found or _with_several_gains(pairs.compressed(), start, tol)
+    return _with_levels(pairs, start, tol) or _with_any_gains(pairs.compressed(), start, tol)
 
 
 def _offset(rewards: Array) -> float:
@@ -77,23 +76,40 @@ def _has_one_way_to_recur(pairs: Pairs, found: Optimum) -> bool:
     return np.ptp(labels[tied.state[inside]]) == 0 and not np.where(inside, rivals, is_free).any()
 
 
-def _with_one_gain(pairs: Pairs, start: Array, tol: float) -> Optimum | None:
-    """Textbook policy iteration from a good `start`, if one span then encloses the gain."""
+def _with_levels(pairs: Pairs, start: Array, tol: float) -> Optimum | None:
+    """Textbook policy iteration from a good `start`, if the gains then form levels.
+
+    That is, no move leads to a higher gain, and the policy's lead to no lower one. Any path then
+    settles in one level, where one span encloses the gain. Mostly there is just one.
+    """
     try:
         for step in multichain.policy_iteration(pairs, start):
-            goal = _goal(pairs, step, tol)
-            if np.ptp(step.gain) > goal:
+            goal, ranked = _goal(pairs, step, tol), np.sort(step.gain)
+            floors = ranked[np.diff(ranked, prepend=-np.inf) > goal]
+            level = floors[floors.searchsorted(step.gain, "right") - 1]
+            if (staying := _staying(pairs, level)) is None or not staying[step.policy].all():
                 return None
         best = multichain.with_lowest_actions(pairs, step)
     except RoundingError:
         return None
     found = certificate.advantages(pairs, None, best.bias)
-    low, high = certificate.span_bounds(found, best.policy)
-    bound = max(high - best.gain.min(), best.gain.max() - low)
-    return Optimum(best.gain, best.policy, best.tied, bound, best.bias) if bound <= goal else None
+    above, below = (found.upper - level[pairs.state])[staying], level - found.lower[best.policy]
+    bound = np.maximum(above.max(), below.max()) + abs(best.gain - level).max()
+    is_proved = bound <= goal and staying[best.policy].all()
+    return Optimum(best.gain, best.policy, best.tied, bound, best.bias) if is_proved else None
 
 
-def _with_several_gains(pairs: Pairs, start: Array, tol: float) -> Optimum:
+def _staying(pairs: Pairs, level: Array) -> Array | None:
+    """Whether each pair surely stays in its level; or None if some pair may rise."""
+    if level.min() == level.max():
+        return np.ones(len(pairs), bool)
+    graph = pairs.graph
+    if (level[graph.indices] > level[pairs.state].repeat(np.diff(graph.indptr))).any():
+        return None
+    return graph.stays_within(level, np.ones(len(pairs), bool))
+
+
+def _with_any_gains(pairs: Pairs, start: Array, tol: float) -> Optimum:
     """Find each end component's own gain, then the best way to reach one, then the best bias."""
     from . import shortest_path
 

@@ -28,13 +28,11 @@ def gain_and_bias(moves: Any, rewards: Array) -> tuple[Array, Array] | None:
     if (found := _sweep(moves, rewards, None)) is None:
         return None
     sweeps, low, high = found
-    values, width = sweeps.values, PRECISION / 100 * abs(low)
+    values, width = sweeps.values - sweeps.values[0], PRECISION / 100 * abs(low)
     if high - low > width or not sweeps.mixes(np.random.default_rng(0).random(len(values))):
         return None
-    means = sweeps.evened(values - values[0], high - low)
-    if np.ptp(means) > 100 * width:
-        return None
-    return np.full(len(values), (low + high) / 2), values - values[0] - means.mean()
+    mean = sweeps.mean(values, 10 * width)
+    return None if np.isnan(mean) else (np.full(len(values), (low + high) / 2), values - mean)
 
 
 def _sweep(moves: Any, rewards: Array, discount: float | None) -> tuple[Any, float, float] | None:

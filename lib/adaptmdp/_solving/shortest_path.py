@@ -24,10 +24,24 @@ USUAL_TASK = 1e4  # Steps. The first search is accurate enough for a task of thi
 PLATEAU = 1e-12  # Values that differ by a smaller share may hide a gain from policy iteration.
 NEGLIGIBLE = 1e-9  # The share of a value that may be left in doubt, where policies linger.
 MAX_ROUNDS = 500
+# With so many states on cycles, and rows this short, sweeps mostly wait for memory. Putting the
+# states in order first makes the whole solve twice as quick.
+MANY_CYCLING, SHORT_ROW = 10_000, 2
 
 
 def solve(pairs: Pairs, tol: float) -> Optimum:
     """The optimum, given that no end component is free of cost."""
+    order, starts = pairs.graph.components
+    if len(order) - len(starts) < MANY_CYCLING or pairs.rows.nnz > SHORT_ROW * len(pairs):
+        return _solve(pairs, tol)
+    renumbered, source = pairs.in_solving_order()
+    found, tied = _solve(renumbered, tol), np.empty(len(pairs), bool)
+    value, policy = np.empty_like(found.value), np.empty_like(found.policy)
+    value[order], policy[order], tied[source] = found.value, source[found.policy], found.tied
+    return Optimum(value, policy, tied, found.bound)
+
+
+def _solve(pairs: Pairs, tol: float) -> Optimum:
     size = abs(pairs.rewards).max()  # It may be infinite, which does no harm.
     solver = Components(pairs, 1.0)
     found = refine(solver, 1.0, tol, goal_for(tol, size) / USUAL_TASK)
@@ -159,7 +173,7 @@ def _policy_iteration(pairs: Pairs, policy: Array) -> tuple[Array, Array, Array]
 
 def _evaluate(pairs: Pairs, policy: Array) -> Array:
     stops, moves = pairs.graph.loops[policy], pairs.rows[policy]
-    system = SparseSystem(moves, stops + LEAST_LEAK)
+    system = SparseSystem(moves, stops + LEAST_LEAK, pairs.graph)
     solve = partial(system.eliminated if system.can_eliminate else system.solve, transposed=False)
     if not solve(1.0 * stops).min() > 1 - NEGLIGIBLE:
         raise _too_slow()

@@ -27,12 +27,14 @@ class Task:
 
     def __init__(self, pairs: Pairs) -> None:
         self.pairs, graph = pairs, pairs.graph
-        self.pays, self.lasting = _pays(pairs), np.ones(len(pairs), bool)
+        self.pays, is_acyclic = _pays(pairs), len(graph.components[1]) > pairs.n_states
         earns = self.pays if pairs.exact else self.pays & (pairs.rewards >= 0)
-        if earns.any():
+        # The pairs that may be taken for ever. Where none earns, a rough idea of them will do.
+        self.lasting = graph.loops if is_acyclic else np.ones(len(pairs), bool)
+        if is_acyclic or earns.any():
             self.labels, self.lasting = graph.end_components(self.lasting)
         self.resting, self.can_end = self.lasting, np.ones(pairs.n_states, bool)
-        if (self.lasting & self.pays).any() or not earns.any():
+        if (self.lasting & self.pays).any() or not (is_acyclic or earns.any()):
             self.labels, self.resting = graph.end_components(self.lasting & ~self.pays)
             self.can_end = graph.sure_attractor(pairs.owners(self.resting))
         self.may_earn_for_ever = earns & self.lasting

@@ -69,6 +69,11 @@ class Pairs:
         """The rows of floats, as compiled loops read them."""
         return matrices.table_of(self.rows)
 
+    @property
+    def work(self) -> int:
+        """What a pass over the `table` costs, in entries of a sparse row."""
+        return len(self.table.data) // (1 if len(self.table.indices) else 4) + 2 * len(self.state)
+
     def find(self, states: Array, actions: Array) -> Array:
         """The number of each given pair, or -1 if it is not allowed."""
         width = max(self.action.max(), actions.max(initial=0)) + 1
@@ -144,6 +149,22 @@ class Pairs:
         rows, paid = (x if x is None else x[:, states] for x in (chosen.rows, chosen.paid))
         first = matrices.starts(state, states.sum())
         return Pairs(state, chosen.action, chosen.rewards, rows, first, paid)
+
+    def in_solving_order(self) -> tuple["Pairs", Array]:
+        """The states renumbered as `graph.components` lists them, and each pair's old number."""
+        order, starts = self.graph.components
+        order, states = order.astype(np.intp), np.arange(self.n_states)
+        position, first = np.empty(len(order), np.int32), np.zeros(len(order) + 1, np.intp)
+        position[order], counts = states, np.diff(self.first)[order]
+        counts.cumsum(out=first[1:])
+        state = states.repeat(counts)
+        source = (self.first[order] - first[:-1])[state] + np.arange(len(state))
+        rows = self.rows[source]
+        rows = sparse.csr_array((rows.data, position[rows.indices], rows.indptr), rows.shape)
+        rows.sort_indices()
+        other = Pairs(state, self.action[source], self.rewards[source], rows, first)
+        other.graph.components = states.astype(np.uint32), starts
+        return other, source
 
     def only(self, kept: Array) -> "Pairs":
         """The same states with the `kept` pairs alone."""

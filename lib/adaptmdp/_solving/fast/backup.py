@@ -10,7 +10,6 @@ from ..._core.matrices import frozen
 from ...model import Pairs
 
 LONG_ROW = 16  # From this length, a run of neighbouring columns is summed in vector registers.
-MANY_PAIRS = 16  # With more in a state, backups are what costs.
 # With no discount a policy's equations are singular. They are solved with this chance of stopping
 # instead, and the next round corrects what that left over.
 AVERAGE_LEAK = 1e-9
@@ -25,7 +24,6 @@ class Model(NamedTuple):
     first: Array
     rewards: Array
     discount: float
-    long_row: int = LONG_ROW
 
 
 def model_of(pairs: Pairs, discount: float) -> Model:
@@ -85,24 +83,29 @@ def greedy(model: Model, policy: Array) -> float:
 @helper(fastmath={"contract"}, forceinline=True)
 def action_value(model: Model, pair: int, values: Array) -> float:
     """The reward of a pair, plus the discounted expected value of the next state."""
-    begin, end, total = model.indptr[pair], model.indptr[pair + 1], 0.0
-    is_dense = len(model.indices) == 0
-    if is_dense or (
-        end >= begin + model.long_row
-        and model.indices[end - 1] - model.indices[begin] == end - 1 - begin
-    ):
-        total = _dot(
-            model.data, begin, values, 0 if is_dense else model.indices[begin], end - begin
-        )
-    else:
-        for k in range(begin, end):
-            total += model.data[k] * values[model.indices[k]]
-    return model.rewards[pair] + model.discount * total
+    begin, end = model.indptr[unsigned(pair)], model.indptr[unsigned(pair) + unsigned(1)]
+    mean = expected(model.indices, model.data, begin, end, values)
+    return model.rewards[unsigned(pair)] + model.discount * mean
+
+
+@helper(fastmath={"contract"}, forceinline=True)
+def expected(indices: Array, data: Array, begin: int, end: int, values: Array) -> float:
+    """The mean of the `values` under the row that runs from `begin` to `end`."""
+    k, last, total = unsigned(begin), unsigned(end) - unsigned(1), 0.0
+    if len(indices) == 0:
+        return _dot(data, k, values, unsigned(0), unsigned(end) - k)
+    if end >= begin + LONG_ROW and indices[last] - indices[k] == last - k:
+        return _dot(data, k, values, unsigned(indices[k]), unsigned(end) - k)
+    while True:  # A `for` loop would be unrolled, which slows a short row.
+        total += data[k] * values[indices[k]]
+        if k == last:
+            return total
+        k += unsigned(1)
 
 
 @helper(fastmath={"contract", "reassoc"})
 def _dot(x: Array, x_start: int, y: Array, y_start: int, length: int) -> float:
     total = 0.0
-    for k in range(unsigned(length)):
-        total += x[unsigned(x_start) + k] * y[unsigned(y_start) + k]
+    for k in range(length):
+        total += x[x_start + k] * y[y_start + k]
     return total

@@ -12,7 +12,7 @@ from scipy import sparse
 from ..._core.arithmetic import EPS, Array
 from ..._core.elimination import ROW_WORK, Split, factorise, new_split, pack, substitute
 from ..._core.graphs import UNMARKED, strong_components
-from ..._core.jit import helper, kernel, lean_kernel, portable, signed
+from ..._core.jit import helper, kernel, lean_kernel, portable, signed, unsigned
 from ..._core.krylov import RETURNS, bicgstab, precondition
 from ..._core.matrices import Table, fill_reducing_order
 from ..._core.sparse_linear import MAX_WORK, most_products
@@ -82,13 +82,14 @@ class Evaluator:
 @helper(fastmath={"contract"}, forceinline=True)
 def until_leaving(model: Model, pair: int, state: int, values: Array) -> float:
     """The value of repeating a pair until it leaves for a state whose value is known."""
-    begin, end, total, leaving = model.indptr[pair], model.indptr[pair + 1], 0.0, 0.0
-    for k in range(begin, end):
+    k, end = unsigned(model.indptr[pair]), unsigned(model.indptr[pair + unsigned(1)])
+    begin, total, leaving = k, 0.0, 0.0
+    while k != end:
         value = values[model.indices[k]]
-        leaves = (model.indices[k] != state) & (value == value)
-        total += model.data[k] * value if leaves else 0.0
-        leaving += model.data[k] if leaves else 0.0
-    if leaving == 0 and (end > begin + 1 or model.indices[begin] != state):
+        if value == value and model.indices[k] != state:
+            total, leaving = total + model.data[k] * value, leaving + model.data[k]
+        k += unsigned(1)
+    if leaving == 0 and (end > begin + unsigned(1) or model.indices[begin] != state):
         return -np.inf
     stopping = 1 - model.discount + model.discount * leaving
     return (model.rewards[pair] + model.discount * total) / (stopping or 1.0)
@@ -116,7 +117,8 @@ def _solve_easy(
     for block in range(first, len(starts) - 1):
         start, stop = starts[block], starts[block + 1]
         if stop == start + 1:
-            values[order[start]] = until_leaving(model, policy[order[start]], order[start], values)
+            state = unsigned(order[start])
+            values[state] = until_leaving(model, unsigned(policy[state]), state, values)
         elif stop > start + largest or not _eliminate(
             model, policy, values, leak, marks, order[start:stop], CHEAP_PASSES
         ):

@@ -57,7 +57,7 @@ class Search:
             if not self.has_converged and self._is_worth_eliminating():
                 self.method = Banded(self.method.model, self.policy, len(self.policy))
                 self.has_converged = self.method.reach(accuracy)
-            if self.has_converged:
+            if self.has_converged or (isinstance(self.method, Sweeps) and self.method.has_split):
                 return self.method.values
         if self.discount == 1:
             values = self._relative_values(accuracy / SWEEPS_MARGIN)
