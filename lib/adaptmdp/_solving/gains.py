@@ -126,7 +126,7 @@ def _with_any_gains(pairs: Pairs, start: Array, tol: float) -> Optimum:
 
     leaves = np.zeros(pairs.n_states, bool)
     leaves[labels[~inside[reach.policy]]] = True
-    start, stays = reach.policy, ~leaves[labels[members]]
+    start, stays = np.where(reach.tied[start], start, reach.policy), ~leaves[labels[members]]
     start[np.flatnonzero(members)[stays]] = np.flatnonzero(inside)[staying[stays]]
     best = multichain.solve(pairs, start, usable=reach.tied)
     bound = doubt + reach.bound + abs(best.gain - reach.value).max()

@@ -31,8 +31,10 @@ def gain_and_bias(moves: Any, rewards: Array) -> tuple[Array, Array] | None:
     values, width = sweeps.values - sweeps.values[0], PRECISION / 100 * abs(low)
     if high - low > width or not sweeps.mixes(np.random.default_rng(0).random(len(values))):
         return None
-    mean = sweeps.mean(values, 10 * width)
-    return None if np.isnan(mean) else (np.full(len(values), (low + high) / 2), values - mean)
+    means = sweeps.means(values, high - low)
+    if not np.ptp(means) <= 100 * width:
+        return None
+    return np.full(len(values), (low + high) / 2), values - means.mean()
 
 
 def _sweep(moves: Any, rewards: Array, discount: float | None) -> tuple[Any, float, float] | None:

@@ -91,16 +91,17 @@ def action_value(model: Model, pair: int, values: Array) -> float:
 @helper(fastmath={"contract"}, forceinline=True)
 def expected(indices: Array, data: Array, begin: int, end: int, values: Array) -> float:
     """The mean of the `values` under the row that runs from `begin` to `end`."""
-    k, last, total = unsigned(begin), unsigned(end) - unsigned(1), 0.0
+    k, stop, total = unsigned(begin), unsigned(end), 0.0
     if len(indices) == 0:
-        return _dot(data, k, values, unsigned(0), unsigned(end) - k)
-    if end >= begin + LONG_ROW and indices[last] - indices[k] == last - k:
-        return _dot(data, k, values, unsigned(indices[k]), unsigned(end) - k)
+        return _dot(data, k, values, unsigned(0), stop - k)
+    if stop - k >= unsigned(LONG_ROW):
+        last = stop - unsigned(1)
+        if unsigned(indices[last] - indices[k]) == last - k:
+            return _dot(data, k, values, unsigned(indices[k]), stop - k)
     while True:  # A `for` loop would be unrolled, which slows a short row.
-        total += data[k] * values[indices[k]]
-        if k == last:
+        total, k = total + data[k] * values[indices[k]], k + unsigned(1)
+        if k == stop:
             return total
-        k += unsigned(1)
 
 
 @helper(fastmath={"contract", "reassoc"})

@@ -16,6 +16,7 @@ from .evaluation import Evaluator, until_leaving
 
 BATCH = 4000  # Smaller components are solved together, since calls from Python would cost more.
 MAX_ROUNDS, MAX_IDLE_ROUNDS = 2000, 4
+SETBACK = 100  # A change that grows so much shows that rough evaluations have misled the search.
 # As shares of a value: the change that rounding explains, and one too small to count as progress.
 NOISE, IDLE = 4 * EPS, 64 * EPS
 
@@ -27,9 +28,8 @@ class Components:
         self.pairs, self.model, self._is_warm = pairs, model_of(pairs, discount), bool(earlier)
         self.policy: Array = (earlier.policy if earlier else self.model.first[:-1]).copy()
         self.values = np.full(pairs.n_states, np.nan)
-        self._evaluator: Evaluator = Evaluator(self.model, self.policy, self.values)
-        if earlier:
-            self._evaluator.guide = earlier._evaluator.guide
+        known = earlier._evaluator if earlier else None
+        self._evaluator: Evaluator = Evaluator(self.model, self.policy, self.values, known)
 
     def paying(self, rewards: Array, discount: float) -> "Components":
         """A search of the same moves with other rewards, which starts where this one is."""
@@ -51,7 +51,7 @@ class Components:
         if np.isnan(self.values[states[0]]) and self._guess(states, backwards, accuracy):
             return
         evaluator.begin(states)
-        least, idle, earlier, switches = np.inf, 0, 0, 4 * len(states)
+        least, smallest, idle, earlier, switches = np.inf, np.inf, 0, 0, 4 * len(states)
         for turn in range(MAX_ROUNDS):
             evaluator.evaluate(accuracy, roughly=switches > 0)
             if ceiling < np.inf and not self.values[states].max() <= ceiling:
@@ -62,6 +62,9 @@ class Components:
             excess, change, switches = self._back_up(states, accuracy, in_place=in_place)
             if excess <= 1 or (evaluator.is_exact and not switches):
                 return
+            if change > SETBACK * smallest:
+                evaluator.may_iterate = False
+            smallest = min(smallest, change)
             if switches and in_place:  # Good news may travel either way.
                 self._back_up(backwards, accuracy)
             if excess < least / 2 or (switches and change > IDLE * abs(self.values[states]).max()):

@@ -4,6 +4,7 @@ The policy's own graph splits into blocks. Each is eliminated if that is cheap, 
 to BiCGSTAB. Once that has failed, blocks are eliminated at any cost.
 """
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -27,18 +28,26 @@ NEVER_ENDING = 1e-150  # With this leak, a policy that never stops gets a huge b
 
 
 class Evaluator:
-    """It writes to `values`, and remembers within a component which ways of solving have failed."""
+    """It writes to `values`, and remembers for each set of states which ways of solving have failed.
 
-    def __init__(self, model: Model, policy: Array, values: Array) -> None:
+    It goes on from what an `earlier` one has learnt of the same moves.
+    """
+
+    def __init__(
+        self, model: Model, policy: Array, values: Array, earlier: "Evaluator | None"
+    ) -> None:
         self.model, self.policy, self.values = model, policy, values
-        self.guide = values  # Neighbours mostly have near values, so these give a good order.
+        # Neighbours mostly have near values, so these give a good order.
+        self._guide: Array = earlier._guide if earlier else values
+        self._failures: Counter[int] = earlier._failures if earlier else Counter()
         self.leak = 1 - model.discount or NEVER_ENDING
         self._marks = np.full(len(policy), UNMARKED, np.uint32)
         self._begin, self._end = np.empty((2, len(policy)), np.uint32)
 
     def begin(self, states: Array) -> None:
         self.states, self.is_exact, self.may_iterate = states, False, True
-        self._largest_easy, self._failures = len(states), 0
+        self._key = int(states[0])
+        self._largest_easy = SMALL_BLOCK if self._failures[self._key] else len(states)
         vars(self).pop("_rank", None)
 
     def evaluate(self, accuracy: float, roughly: bool) -> None:
@@ -50,10 +59,10 @@ class Evaluator:
         while (block := _solve_easy(*given, order, starts, block + 1, self._largest_easy)) >= 0:
             states = order[starts[block] : starts[block + 1]]
             self._largest_easy = min(self._largest_easy, max(len(states) // 2, SMALL_BLOCK))
-            states = states[self.guide[states].argsort()[::-1]]
-            if self._failures < MAX_FAILURES and _eliminate(*given, states, CHEAP_PASSES):
+            states = states[self._guide[states].argsort()[::-1]]
+            if self._failures[self._key] < MAX_FAILURES and _eliminate(*given, states, CHEAP_PASSES):
                 continue
-            self._failures += 1
+            self._failures[self._key] += 1
             if self.may_iterate or not self._eliminate_at_any_cost(states):
                 limits = ROUGH if roughly else FINE, accuracy, most_products(len(states))
                 self.may_iterate &= _iterate(*given, states, *limits)

@@ -13,7 +13,8 @@ from .backup import Model, expected
 WARM_UP = 4  # Sweeps before their rate of progress is judged, beyond those that a backup costs.
 SHORT_ROW = 32  # Rows this short are copied together, so that a sweep reads memory in order.
 SLOW_RATE = 0.8  # Where plain sweeps leave more of the residual, those in place are tried.
-IN_PLACE_RATE = 0.85  # They cost several times as much, and two must leave less than this.
+# Two of those cost as much as a dozen plain ones. They must do better, and leave under this share.
+IN_PLACE_RATE = 0.85
 # The most that they shrink a residual by in one go, and their chance of stopping with no discount.
 ONE_GO = 1e-6
 
@@ -51,18 +52,20 @@ class Follower:
 
     def follow(self, start: float, wanted: float, goal: float) -> bool:
         """Shrink the span of the residual from `start` to `wanted`, on the way to the `goal`."""
+        return self._follow(self._gathered(), start, wanted, goal)
+
+    def means(self, x: Array, width: float) -> Array:
+        """Numbers that enclose the long-run mean of x: within `width`, if the chain soon mixes."""
+        kept, (self.earlier, self.values) = (self.earlier, self.values), (0 * x, x.copy())
+        self._follow(self._gathered()._replace(rewards=x), np.ptp(x), width, width)
+        has_mixed = np.ptp(self.values) <= self.patience * np.ptp(x)
+        found, (self.earlier, self.values) = self.values - self.earlier, kept
+        return found if has_mixed else x
+
+    def _gathered(self) -> Rows:
         given = self.model, self.policy, self._held, self._copy
         in_parts(_gather, range(len(self.policy) + 1), len(self._copy.data), *given)
-        return self._follow(self._rows, start, wanted, goal)
-
-    def mean(self, x: Array, width: float) -> float:
-        """The long-run mean of x to within `width`, or NaN unless the chain is seen to mix."""
-        kept, (self.earlier, self.values) = (self.earlier, self.values), (0 * x, x.copy())
-        self.follow(1.0, 1.0, 1.0)
-        is_found = self._follow(self._rows._replace(rewards=x), np.ptp(x), width, width)
-        is_found = is_found and np.ptp(self.values) <= self.patience * np.ptp(x)
-        found, (self.earlier, self.values) = (self.values - self.earlier).mean(), kept
-        return found if is_found else np.nan
+        return self._rows
 
     def _follow(self, rows: Rows, start: float, wanted: float, goal: float) -> bool:
         span, count, states = start, 0, range(len(self.policy) + 1)
@@ -159,7 +162,7 @@ def _gauss_seidel(rows: Rows, earlier: Array, values: Array, spare: Array, wante
             for s in range(size):
                 values[s] = earlier[s] + ((x[s] - g * y[s]) - (x[0] - g * y[0]))
             return True
-        if not error < IN_PLACE_RATE * last_but_one:
+        if not error < min(IN_PLACE_RATE, discount**12) * last_but_one:
             return False
         last_but_one, last, count = last if count > 1 else np.inf, error, count + 1
 

@@ -20,8 +20,9 @@ FEW_STATES, NARROW_BAND = 48, 12
 # Sweeps go on while their measured rate would finish sooner.
 COST_IN_SWEEPS, COST_IN_BACKUPS = 500, 10
 DENSE_WORK = 40  # Where sweeps fail, dense elimination is next if size³ is at most so many entries.
-# The average reward is approached through these chances of stopping, all but the last roughly.
-LEAKS, ROUGH = (1e-3, AVERAGE_LEAK, AVERAGE_LEAK), 1e-3
+# The average reward is approached through these chances of stopping, the first two roughly. A
+# leap to the last would have the policy chase the best region of the moment, whatever the cost.
+LEAKS, ROUGH = (1e-3, 1e-4, AVERAGE_LEAK, AVERAGE_LEAK), 0.05
 # Ties show only if values are more accurate than the tolerance needs, by about the time to mix.
 SWEEPS_MARGIN, COMPONENTS_MARGIN = 4, 32
 
@@ -99,12 +100,14 @@ class Search:
             residuals = pairs.rewards + pairs.rows @ values - values[pairs.state]
             residuals -= residuals[self.method.policy[values.argmax()]]  # About the gain.
             self.method = self.method.paying(residuals, 1 - leak)
-            self.method.reach(accuracy)
+            is_rough = leak > AVERAGE_LEAK
+            self.method.reach(ROUGH * self.reward_size if is_rough else accuracy)
             correction, earlier = self.method.values, spread
             values, spread = values + (correction - correction[0]), np.ptp(correction) * leak
             # A spread that does not shrink with the leak is a difference between gains.
             self.has_converged = spread <= max(earlier / 4, accuracy)
-            if not self.has_converged or spread + 8 * EPS * abs(correction[0]) <= accuracy:
+            is_close = spread + 8 * EPS * abs(correction[0]) <= accuracy
+            if not is_rough and (is_close or not self.has_converged):
                 break
         self._relative = values
         return values

@@ -47,7 +47,7 @@ class Sweeps(Follower):
 
     def mixes(self, probe: Array) -> bool:
         """Whether the policy's chain soon forgets its start, so that it evens out the `probe`."""
-        return not np.isnan(self.mean(probe, 1e-5))
+        return bool(np.ptp(self.means(probe, 1e-5)) <= 1e-5)
 
     def _improve(self, goal: float, is_known: bool) -> tuple[float, float]:
         """Redo the last sweep with better actions. Returns its span, and the most that one gained."""
