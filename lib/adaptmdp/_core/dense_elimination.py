@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .arithmetic import Array
-from .jit import lean_kernel, unsigned
+from .jit import SUMS, helper, lean_kernel, unsigned
 
 PANEL = 48  # More rows than this are split in two, so that BLAS does most of the work.
 
@@ -29,7 +29,7 @@ def factorise(matrix: Array) -> None:
     if len(matrix) <= PANEL:
         panel = np.ascontiguousarray(matrix)
         width = panel.shape[1]
-        eliminate(panel.ravel(), width, width, width, np.zeros(len(panel)))
+        _eliminate(panel.ravel(), width, width, width, np.zeros(len(panel)))
         matrix[:] = panel
         return
     from scipy.linalg.blas import dgemm, dtrsm
@@ -43,7 +43,7 @@ def factorise(matrix: Array) -> None:
     factorise(lower[:, half:])
 
 
-@lean_kernel(fastmath={"contract", "reassoc"})
+@helper(fastmath=SUMS)
 def eliminate(cells: Array, width: int, stride: int, band: int, leak: Array) -> None:
     """One row at a time, with entry (i, j) at ``cells[i * stride + j]`` if it is within the `band`.
 
@@ -62,3 +62,6 @@ def eliminate(cells: Array, width: int, stride: int, band: int, leak: Array) -> 
                 leak[i] -= factor * leak[k]
                 for j in range(begin, end):
                     cells[other + j] -= factor * cells[own + j]
+
+
+_eliminate = lean_kernel(eliminate, fastmath=SUMS)

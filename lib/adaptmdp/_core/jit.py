@@ -25,6 +25,8 @@ PARALLEL_WORK = 400_000
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 COMPILING = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
+SUMS = {"contract", "reassoc"}  # With these liberties, a sum can be done in vector registers.
+
 # An index of this type spares Numba its test for a negative one.
 unsigned: Any = np.uint64 if COMPILING else int
 signed: Any = np.int64 if COMPILING else int

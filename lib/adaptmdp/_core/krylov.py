@@ -8,12 +8,10 @@ import numpy as np
 
 from .arithmetic import Array
 from .elimination import Split, dot
-from .jit import helper, kernel
+from .jit import SUMS, helper, kernel
 
-SUMS = {"contract", "reassoc"}
-RETURNS = (
-    0.85  # The share of moves to an earlier state and on to a later one that count as returns.
-)
+# The share of moves to an earlier state and on to a later one that count as returns.
+RETURNS = 0.85
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.arithmetic import Array
-from ..._core.jit import helper, lean_kernel, unsigned
+from ..._core.jit import SUMS, helper, lean_kernel, unsigned
 from ..._core.matrices import frozen
 from ...model import Pairs
 
@@ -30,7 +30,7 @@ def model_of(pairs: Pairs, discount: float) -> Model:
     return Model(*pairs.table, pairs.first.astype(np.uint32), frozen(pairs.rewards), discount)
 
 
-@lean_kernel
+@helper
 def backup(
     model: Model,
     values: Array,
@@ -104,7 +104,7 @@ def expected(indices: Array, data: Array, begin: int, end: int, values: Array) -
             return total
 
 
-@helper(fastmath={"contract", "reassoc"})
+@helper(fastmath=SUMS)
 def _dot(x: Array, x_start: int, y: Array, y_start: int, length: int) -> float:
     total = 0.0
     for k in range(length):

@@ -61,6 +61,7 @@ def _iterate(
 ) -> bool:
     """Each round solves for a correction to `values`, so it mends their rounding too."""
     size, step, earlier = len(values), spare[0], np.inf
+    stride = len(lu) // size - 1
     zero, no = signed(0), size < 0  # Plain constants would have the backup compiled once more.
     for turn in range(MAX_ROUNDS):
         low, high, gained = backup(model, values, step, policy, q, ANY_RISE, 0.0, no, zero, size)
@@ -71,7 +72,10 @@ def _iterate(
         if high - low <= noise or (gained <= noise and not high - low < earlier / 2):
             return high - low <= max(goal, 8 * noise)
         earlier = high - low if gained <= noise else np.inf
-        _evaluate(model, policy, band, lu, spare, turn == 0 or gained > 0)
+        if turn == 0 or gained > 0:
+            _fill(model, policy, stride, lu, spare[1])
+            eliminate(lu, size, stride, band, spare[1])
+        _substitute(lu, stride, band, step)
         centre = values[0] + step[0]
         for state in range(size):
             values[state] += step[state] - centre
@@ -80,31 +84,30 @@ def _iterate(
 
 @lean_kernel
 def _span_of_value(model: Model, policy: Array, band: int, lu: Array, spare: Array) -> float:
-    return _evaluate(model, policy, band, lu, spare, True)
+    stride = len(lu) // len(policy) - 1
+    _fill(model, policy, stride, lu, spare[1])
+    eliminate(lu, len(policy), stride, band, spare[1])
+    _substitute(lu, stride, band, spare[0])
+    low = high = spare[0, 0]
+    for value in spare[0]:
+        low, high = min(low, value), max(high, value)
+    return high - low
 
 
 @helper
-def _evaluate(
-    model: Model, policy: Array, band: int, lu: Array, spare: Array, is_new: bool
-) -> float:
-    """Turn the rewards ``spare[0]`` into their value under the policy. Returns its span."""
-    size, x = len(policy), spare[0]
-    stride, low, high = min(2 * band, size), np.inf, -np.inf
-    if is_new:
-        _fill(model, policy, stride, lu, spare[1])
-        eliminate(lu, size, stride, band, spare[1])
+def _substitute(lu: Array, stride: int, band: int, x: Array) -> None:
+    """Turn the rewards x into their value."""
+    size = len(x)
     for i in range(size):
-        total = x[i]
-        for j in range(unsigned(max(i - band, 0)), unsigned(i)):
-            total -= lu[unsigned(i * stride) + j] * x[j]
+        total, j = x[i], i - band if i > band else 0
+        while j != i:
+            total, j = total - lu[unsigned(i * stride + j)] * x[unsigned(j)], j + 1
         x[i] = total
     for i in range(size - 1, -1, -1):
-        total = x[i]
-        for j in range(min(i + band, size - 1), i, -1):
-            total -= lu[unsigned(i * stride + j)] * x[unsigned(j)]
+        total, j = x[i], i + band if i + band < size else size - 1
+        while j != i:
+            total, j = total - lu[unsigned(i * stride + j)] * x[unsigned(j)], j - 1
         x[i] = total * (1 / lu[i * stride + i])
-        low, high = min(low, x[i]), max(high, x[i])
-    return high - low
 
 
 @helper

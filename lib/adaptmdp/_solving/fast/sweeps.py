@@ -60,7 +60,10 @@ class Sweeps(Follower):
         self._backed_up[:] = self.earlier
         given = model, self.earlier, self.values, policy, self._q, rise, self._margin, is_known
         work = len(model.data) // (2 if len(model.indices) else 16) + len(self._q)
-        return _outcome(in_parts(backup, model.first, work, *given))
+        return _outcome(in_parts(_backup, model.first, work, *given))
+
+
+_backup = lean_kernel(backup)
 
 
 def _outcome(parts: list[Any]) -> tuple[float, float]:
