@@ -40,7 +40,8 @@ def solve(pairs: Pairs, discount: float, tol: float) -> Optimum:
         value = values + (low + high) / 2 * horizon
         sizes = abs(value)
         size, aimed_at = sizes.item(sizes.argmax()), goal
-        bound, goal = (high - low) / 2 * horizon + 4 * EPS * size, goal_for(tol, size)
+        rounding, goal = EPS * (size + 3 * max(high, -low) * horizon), goal_for(tol, size)
+        bound = (high - low) / 2 * horizon + rounding
         least = sizes.item(sizes.argmin())
         if least <= bound <= goal / 2:  # So that a state where nothing more is paid shows 0.
             value[sizes <= bound], bound = 0, 2 * bound
@@ -49,7 +50,8 @@ def solve(pairs: Pairs, discount: float, tol: float) -> Optimum:
         if not goal < aimed_at / 2:
             break
     solver = search.by_components()
-    if found := refine(solver, discount, tol, min(aimed_at, goal) / horizon / 2):
+    solver.reach(min(aimed_at, goal) / horizon / 16)
+    if found := refine(solver, discount, tol):
         return found
     raise RoundingError(
         f"At the discount {discount}, rounding hides this model's values. Use a smaller one, or "
@@ -78,13 +80,12 @@ def by_span(
     return tied, low, high
 
 
-def refine(solver: "Components", discount: float, tol: float, accuracy: float) -> Optimum | None:
+def refine(solver: "Components", discount: float, tol: float) -> Optimum | None:
     """Bound each state's error by its own residuals, and correct the values if that is too wide.
 
     A correction is the value of the same model paying the advantages, as in iterative refinement.
     """
     pairs, best = solver.pairs, None
-    solver.reach(accuracy / 8)
     values = latest = value = solver.values
     found = certificate.advantages(pairs, discount, values)
     for turn in range(MAX_REFINEMENTS):
@@ -107,10 +108,10 @@ def refine(solver: "Components", discount: float, tol: float, accuracy: float) -
             best = Optimum(value, pairs.lowest(tied), tied, width)
             if best.bound <= goal:
                 return best
-        values, accuracy = value, min(accuracy, own.max()) * 1e-4
+        values, accuracy = value, min(solver.accuracy, own.max() / 64) * 1e-4
         found = certificate.advantages(pairs, discount, values)
         solver = solver.paying(found.middle(), discount)
-        solver.reach(accuracy / 64)
+        solver.reach(accuracy)
         value = values + (latest := solver.values)
         found = found.after(pairs, discount, latest)
     return best if best and best.bound <= max(tol, USABLE * abs(best.value).max()) else None

@@ -4,6 +4,8 @@ Where one gain serves every state, the span of one residual encloses it. Otherwi
 each end component, and choosing among those is a shortest path problem.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from .._core import checks
@@ -48,7 +50,7 @@ def _without_evaluation(search: Search, tol: float) -> Optimum | None:
         if not search.has_converged:
             break
         tied, low, high = by_span(pairs, None, values, search.policy, goal, MIXING_TIME)
-        gain, bound = (low + high) / 2, (high - low) / 2 + 4 * EPS * abs(high)
+        gain, bound = (low + high) / 2, (high - low) / 2 + 4 * EPS * max(high, -low)
         if bound > max(goal_for(tol, size), SHARP * abs(gain)):
             continue
         found = Optimum(np.full(len(values), gain), tied, pairs.mask(tied), bound)
@@ -126,17 +128,21 @@ def _with_any_gains(pairs: Pairs, start: Array, tol: float) -> Optimum:
 
     leaves = np.zeros(pairs.n_states, bool)
     leaves[labels[~inside[reach.policy]]] = True
-    start, stays = np.where(reach.tied[start], start, reach.policy), ~leaves[labels[members]]
-    start[np.flatnonzero(members)[stays]] = np.flatnonzero(inside)[staying[stays]]
-    best = multichain.solve(pairs, start, usable=reach.tied)
-    bound = doubt + reach.bound + abs(best.gain - reach.value).max()
-    rounding = 4 * SHARP * abs(pairs.rewards[best.policy]).max()
-    if not bound <= max(tol, USABLE * abs(best.gain).max(), rounding):
-        raise RoundingError(
-            "This model mixes so slowly that rounding hides which policy is best. Give it in "
-            "fractions, or use a discount below 1."
-        )
-    return Optimum(best.gain, best.policy, best.tied, bound, best.bias)
+    stays = ~leaves[labels[members]]
+    # This is mostly near to the best bias, but only `reach.policy` is sure to earn the gain.
+    hopeful = np.where(reach.tied[start], start, reach.policy)
+    for policy, share in (hopeful, SHARP), (reach.policy, USABLE):
+        policy[np.flatnonzero(members)[stays]] = np.flatnonzero(inside)[staying[stays]]
+        with suppress(RoundingError):
+            best = multichain.solve(pairs, policy, usable=reach.tied)
+            bound = doubt + reach.bound + abs(best.gain - reach.value).max()
+            rounding = 4 * SHARP * abs(pairs.rewards[best.policy]).max()
+            if bound <= max(tol, rounding, share * abs(best.gain).max()):
+                return Optimum(best.gain, best.policy, best.tied, bound, best.bias)
+    raise RoundingError(
+        "This model mixes so slowly that rounding hides which policy is best. Give it in "
+        "fractions, or use a discount below 1."
+    )
 
 
 def _good_policy(pairs: Pairs, tol: float) -> Array:

@@ -1,6 +1,7 @@
 """Results in a model's own words: its labels, and its costs under their own name and sign."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,10 @@ class PolicyReport(StateReport):
 
     policy: Array
     tied: Array
+
+    @cached_property
+    def optimal_actions(self) -> Array:
+        return self.mdp.by_action(self.tied, False)
 
     def pair_columns(self) -> dict[str, Array]:
         """Like `columns`, for one step by each allowed pair and the policy after that."""

@@ -16,11 +16,11 @@ from .._core.chain import LEAST_LEAK
 from .._core.sparse_linear import SparseSystem
 from ..model import Pairs
 from . import certificate
-from .enclosure import SHARP, USABLE, goal_for, refine
+from .enclosure import LONGEST_TASK, SHARP, USABLE, goal_for, refine
 from .fast.components import Components
 from .solutions import Optimum
 
-USUAL_TASK = 1e4  # Steps. The first search is accurate enough for a task of this length.
+USUAL_TASK = 1e5  # Steps. The first search is accurate enough for a task of this length.
 PLATEAU = 1e-12  # Values that differ by a smaller share may hide a gain from policy iteration.
 NEGLIGIBLE = 1e-9  # The share of a value that may be left in doubt, where policies linger.
 MAX_ROUNDS = 500
@@ -29,31 +29,40 @@ MAX_ROUNDS = 500
 MANY_CYCLING, SHORT_ROW = 10_000, 2
 
 
-def solve(pairs: Pairs, tol: float) -> Optimum:
-    """The optimum, given that no end component is free of cost."""
+def solve(pairs: Pairs, tol: float, may_earn: bool = False) -> Optimum:
+    """The optimum, given that no end component is free of cost.
+
+    If a cycle `may_earn`, that is not given, and only the certificate's proof of it will do.
+    """
     order, starts = pairs.graph.components
     if len(order) - len(starts) < MANY_CYCLING or pairs.rows.nnz > SHORT_ROW * len(pairs):
-        return _solve(pairs, tol)
+        return _solve(pairs, tol, may_earn)
     renumbered, source = pairs.in_solving_order()
-    found, tied = _solve(renumbered, tol), np.empty(len(pairs), bool)
+    found, tied = _solve(renumbered, tol, may_earn), np.empty(len(pairs), bool)
     value, policy = np.empty_like(found.value), np.empty_like(found.policy)
     value[order], policy[order], tied[source] = found.value, source[found.policy], found.tied
     return Optimum(value, policy, tied, found.bound)
 
 
-def _solve(pairs: Pairs, tol: float) -> Optimum:
+def _solve(pairs: Pairs, tol: float, may_earn: bool) -> Optimum:
     size = abs(pairs.rewards).max()  # It may be infinite, which does no harm.
-    solver = Components(pairs, 1.0)
-    found = refine(solver, 1.0, tol, goal_for(tol, size) / USUAL_TASK)
-    if found and found.bound <= max(tol, NEGLIGIBLE * abs(found.value).max()):
+    solver, ceiling = Components(pairs, 1.0), LONGEST_TASK * pairs.rewards.max()
+    if not solver.reach(goal_for(tol, size) / USUAL_TASK, ceiling if may_earn else np.inf):
+        raise _too_slow()
+    found = refine(solver, 1.0, tol)
+    if found and (may_earn or found.bound <= max(tol, NEGLIGIBLE * abs(found.value).max())):
         return found
+    if may_earn:
+        raise _too_slow()
     try:
         weaker = _solve_lingering(pairs, solver.policy.astype(np.intp), tol)
     except RoundingError:
         if found:
             return found
         raise
-    return found if found and found.bound <= weaker.bound else _with_lowest_actions(pairs, weaker)
+    if found and found.bound <= weaker.bound:
+        return found
+    return weaker.preferring(pairs.lowest(weaker.tied), partial(_evaluate, pairs))
 
 
 def solve_merged(
@@ -197,19 +206,6 @@ def _plateaus(pairs: Pairs, best: Optimum) -> Array:
     rivals = best.tied & pairs.differ_from(best.policy)
     firsts = np.unique(component, return_index=True)[1][component]
     return np.where(np.isin(component, component[pairs.state[rivals]]), firsts, np.arange(size))
-
-
-def _with_lowest_actions(pairs: Pairs, best: Optimum) -> Optimum:
-    """Take the lowest tied actions, unless their slight losses add up over a long wait."""
-    lowest = pairs.lowest(best.tied)
-    if (lowest != best.policy).any():
-        try:
-            loss = (best.value - _evaluate(pairs, lowest)).max()
-        except RoundingError:
-            return best
-        if loss <= best.bound:
-            best.policy, best.bound = lowest, best.bound + max(loss, 0)
-    return best
 
 
 def _scale(value: Array) -> Array:

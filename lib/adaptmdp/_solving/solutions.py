@@ -1,7 +1,8 @@
 """What the solvers return."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +31,14 @@ class Optimum:
     tied: Array
     bound: Any
     bias: Array | None = None
+
+    def preferring(self, policy: Array, evaluate: Callable[[Array], Array]) -> "Optimum":
+        """With another `policy` of tied pairs, unless its slight losses add up over a long wait."""
+        if (policy != self.policy).any():
+            with suppress(RoundingError):
+                if (loss := abs(self.value - evaluate(policy)).max()) <= self.bound:
+                    return replace(self, policy=policy, bound=max(self.bound, 2 * loss))
+        return self
 
 
 def in_any_kind(solve: Callable[[MDP], Optimum], mdp: MDP) -> Optimum:
@@ -83,10 +92,6 @@ class Solution(PolicyReport):
     tied: Array  # `optimal_actions`, for each allowed pair.
     mdp: MDP
     discount: Any
-
-    @cached_property
-    def optimal_actions(self) -> Array:
-        return self.mdp.by_action(self.tied, False)
 
     @cached_property
     def action_values(self) -> Array:
@@ -160,10 +165,6 @@ class AverageSolution(Evaluation, PolicyReport):
             return found[1]
         chain = Chain(moves)
         return chain.deviation(rewards - chain.limit(rewards))
-
-    @cached_property
-    def optimal_actions(self) -> Array:
-        return self.mdp.by_action(self.tied, False)
 
     @cached_property
     def gaps(self) -> Array:

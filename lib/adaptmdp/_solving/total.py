@@ -97,31 +97,33 @@ def _solve(task: Task, unit: set, tol: float, refuse: Refuse) -> Optimum:
         earning = graph.end_components(task.lasting & (pairs.rewards >= 0))[1] & (pairs.rewards > 0)
         if earning.any():
             refuse(int(pairs.state[earning.argmax()]))
-    if pairs.exact or task.may_earn_for_ever.any():
-        return _solve_as_bias(task, unit, tol, refuse)
+    if not (pairs.exact or (task.may_earn_for_ever & (pairs.rewards == 0)).any()):
+        try:
+            return _solve_as_shortest_path(task, tol)
+        except RoundingError:  # Its rewards and costs may cancel round some cycle.
+            if not task.may_earn_for_ever.any():
+                raise
+    return _solve_as_bias(task, unit, tol, refuse)
+
+
+def _solve_as_shortest_path(task: Task, tol: float) -> Optimum:
+    """Each set of resting states becomes one, which may stop."""
+    pairs, graph = task.pairs, task.pairs.graph
+    solve = partial(shortest_path.solve, tol=tol, may_earn=task.may_earn_for_ever.any())
     if (idling := graph.loops & task.pays).any():
         pairs = pairs.paying(np.where(idling, -np.inf, pairs.rewards))
     if not (task.resting & ~graph.loops).any():
-        return shortest_path.solve(pairs, tol)
+        return solve(pairs)
     merger = pairs, task.labels, task.resting, np.zeros(pairs.n_states)
-    best = shortest_path.solve_merged(*merger, lambda merged, _: shortest_path.solve(merged, tol))
-    return _with_lowest_actions(task, best)
-
-
-def _with_lowest_actions(task: Task, best: Optimum) -> Optimum:
-    """In each state the lowest tied action, if those end the task and attain the value."""
-    pairs, lowest = task.pairs, task.pairs.lowest(best.tied)
-    ended, good = pairs.owners(task.resting) & (best.value == 0), np.zeros(pairs.n_states, bool)
-    good[pairs.graph.attractor(ended, pairs.mask(lowest))] = True
-    policy = np.where(good, lowest, best.policy)
-    if (policy != best.policy).any():
-        try:
-            earned = Chain(pairs.rows[policy]).until_anchor(pairs.rewards[policy])
-        except RoundingError:
-            return best
-        if abs(earned - best.value).max() <= best.bound:
-            best.policy = policy
-    return best
+    best = shortest_path.solve_merged(*merger, lambda merged, _: solve(merged))
+    # In each state the lowest tied action, wherever those end the task.
+    lowest, ended = pairs.lowest(best.tied), pairs.owners(task.resting) & (best.value == 0)
+    ends = np.zeros(pairs.n_states, bool)
+    ends[graph.attractor(ended, pairs.mask(lowest))] = True
+    return best.preferring(
+        np.where(ends, lowest, best.policy),
+        lambda policy: Chain(pairs.rows[policy]).until_anchor(pairs.rewards[policy]),
+    )
 
 
 def _solve_as_bias(task: Task, unit: set, tol: float, refuse: Refuse) -> Optimum:

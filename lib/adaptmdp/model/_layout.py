@@ -110,9 +110,10 @@ def in_order(state: Any, action: Any, shape: tuple[int, ...]) -> tuple[Array, Ar
         raise ValueError(
             f"state_indices includes {state.max()}, but transitions has {shape[1]} columns."
         )
-    keys = state * (action.max() + 1) + action
-    if (keys[1:] > keys[:-1]).all():
+    is_later = (state[1:] == state[:-1]) & (action[1:] > action[:-1])
+    if (is_later | (state[1:] > state[:-1])).all():
         return state, action, None
+    keys = state * (action.max() + 1) + action
     order = keys.argsort()
     state, action = state[order], action[order]
     if (repeated := np.diff(keys[order]) == 0).any():

@@ -29,7 +29,9 @@ class Components:
         self.policy: Array = (earlier.policy if earlier else self.model.first[:-1]).copy()
         self.values = np.full(pairs.n_states, np.nan)
         known = earlier._evaluator if earlier else None
-        self._evaluator: Evaluator = Evaluator(self.model, self.policy, self.values, known)
+        self._evaluator: Evaluator = Evaluator(
+            self.model, pairs.graph, self.policy, self.values, known
+        )
 
     def paying(self, rewards: Array, discount: float) -> "Components":
         """A search of the same moves with other rewards, which starts where this one is."""
@@ -37,6 +39,7 @@ class Components:
 
     def reach(self, accuracy: float, ceiling: float = np.inf) -> bool:
         """Shrink each residual to `accuracy` or to its rounding, unless values pass a `ceiling`."""
+        self.accuracy = accuracy
         for states, has_cycles in _stages(*self.pairs.graph.components):
             if has_cycles:
                 self._iterate(states, accuracy, ceiling)

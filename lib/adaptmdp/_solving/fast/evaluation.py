@@ -8,14 +8,13 @@ from collections import Counter
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from ..._core.arithmetic import EPS, Array
 from ..._core.elimination import ROW_WORK, Split, factorise, new_split, pack, substitute
-from ..._core.graphs import UNMARKED, strong_components
+from ..._core.graphs import UNMARKED, Graph, strong_components
 from ..._core.jit import helper, kernel, lean_kernel, portable, signed, unsigned
 from ..._core.krylov import RETURNS, bicgstab, precondition
-from ..._core.matrices import Table, fill_reducing_order
+from ..._core.matrices import Table
 from ..._core.sparse_linear import MAX_WORK, most_products
 from .backup import Model
 
@@ -34,9 +33,9 @@ class Evaluator:
     """
 
     def __init__(
-        self, model: Model, policy: Array, values: Array, earlier: "Evaluator | None"
+        self, model: Model, graph: Graph, policy: Array, values: Array, earlier: "Evaluator | None"
     ) -> None:
-        self.model, self.policy, self.values = model, policy, values
+        self.model, self._graph, self.policy, self.values = model, graph, policy, values
         # Neighbours mostly have near values, so these give a good order.
         self._guide: Array = earlier._guide if earlier else values
         self._failures: Counter[int] = earlier._failures if earlier else Counter()
@@ -48,7 +47,6 @@ class Evaluator:
         self.states, self.is_exact, self.may_iterate = states, False, True
         self._key = int(states[0])
         self._largest_easy = SMALL_BLOCK if self._failures[self._key] else len(states)
-        vars(self).pop("_rank", None)
 
     def evaluate(self, accuracy: float, roughly: bool) -> None:
         model, policy, marks = self.model, self.policy, self._marks
@@ -60,7 +58,9 @@ class Evaluator:
             states = order[starts[block] : starts[block + 1]]
             self._largest_easy = min(self._largest_easy, max(len(states) // 2, SMALL_BLOCK))
             states = states[self._guide[states].argsort()[::-1]]
-            if self._failures[self._key] < MAX_FAILURES and _eliminate(*given, states, CHEAP_PASSES):
+            if self._failures[self._key] < MAX_FAILURES and _eliminate(
+                *given, states, CHEAP_PASSES
+            ):
                 continue
             self._failures[self._key] += 1
             if self.may_iterate or not self._eliminate_at_any_cost(states):
@@ -77,15 +77,8 @@ class Evaluator:
 
     @cached_property
     def _rank(self) -> Array | None:
-        """Each state's place in an order that fills in little under any policy, if there is one."""
-        model, size = self.model, len(self.policy)
-        table = np.ones(len(model.indices)), model.indices, model.indptr[model.first]
-        links = sparse.csr_array(table, (size, size))[self.states][:, self.states]
-        if (order := fill_reducing_order(links)) is None:
-            return None
-        rank = np.empty(size, np.intp)
-        rank[self.states[order]] = np.arange(len(order))
-        return rank
+        order = self._graph.sparing_order
+        return None if order is None else order.argsort()
 
 
 @helper(fastmath={"contract"}, forceinline=True)
