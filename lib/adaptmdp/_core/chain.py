@@ -114,7 +114,9 @@ class Chain:
             cells = np.ones(len(members)), (members, self.labels[members])
             arrivals = away @ sparse.csr_array(cells, (len(transient), len(self.anchors)))
         leak = arrivals.sum(axis=1)
-        solve = linear.solver(away[:, transient], leak if self.exact else leak + LEAST_LEAK)
+        solve = self._solve  # It is the same system if every class is one state.
+        if len(members) > len(self.anchors):
+            solve = linear.solver(away[:, transient], leak if self.exact else leak + LEAST_LEAK)
         if not self.exact and not solve(leak).min() > 1 - 1e-9:
             from .sparse_linear import too_rare
 

@@ -16,7 +16,9 @@ from .evaluation import Evaluator, until_leaving
 
 BATCH = 4000  # Smaller components are solved together, since calls from Python would cost more.
 MAX_ROUNDS, MAX_IDLE_ROUNDS = 2000, 4
-SETBACK = 100  # A change that grows so much shows that rough evaluations have misled the search.
+# Rough evaluations are misleading the search if a change grows by this factor, or if many actions
+# still switch after this many rounds.
+SETBACK, LATE = 100, 20
 # As shares of a value: the change that rounding explains, and one too small to count as progress.
 NOISE, IDLE = 4 * EPS, 64 * EPS
 
@@ -65,7 +67,7 @@ class Components:
             excess, change, switches = self._back_up(states, accuracy, in_place=in_place)
             if excess <= 1 or (evaluator.is_exact and not switches):
                 return
-            if change > SETBACK * smallest:
+            if change > SETBACK * smallest or (turn >= LATE and switches > len(states) / 10):
                 evaluator.may_iterate = False
             smallest = min(smallest, change)
             if switches and in_place:  # Good news may travel either way.
