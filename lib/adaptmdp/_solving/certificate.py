@@ -60,6 +60,18 @@ def span_bounds(found: Advantages, used: Array) -> tuple[float, float]:
     return lower.item(lower.argmin()), upper.item(upper.argmax())  # A NaN would be found first.
 
 
+def ties(
+    pairs: Pairs, found: Advantages, policy: Array, slack: Array
+) -> tuple[Array, Array, Array]:
+    """The pairs of `policy` and those that may lose under their state's `slack`, and the lowest.
+
+    Also returns the stake of each pair: what it may gain or, if it is one of those, lose.
+    """
+    tied, lowest, stakes = np.empty(len(pairs), bool), np.empty_like(policy), np.empty(len(pairs))
+    _ties(pairs.first, *found, policy, slack, tied, lowest, stakes)
+    return tied, lowest, stakes
+
+
 def total_bound(pairs: Pairs, discount: float, paid: Array, guess: Array) -> float:
     """A bound on the total that any policy is `paid`, or infinity if the `guess` leads to none.
 
@@ -111,6 +123,27 @@ def _advantages(
                 lower[pair], upper[pair] = _advantage(
                     table, pair, state, reward, discount, stopping, values
                 )
+
+
+@lean_kernel
+def _ties(
+    first: Array,
+    lower: Array,
+    upper: Array,
+    policy: Array,
+    slack: Array,
+    tied: Array,
+    lowest: Array,
+    stakes: Array,
+) -> None:
+    for state in range(len(policy)):
+        pair, least = unsigned(first[state + 1]), unsigned(policy[state])
+        while pair != unsigned(first[state]):
+            pair -= unsigned(1)
+            tied[pair] = is_tied = (upper[pair] >= -slack[state]) | (pair == policy[state])
+            stakes[pair] = -lower[pair] if is_tied & (upper[pair] < -lower[pair]) else upper[pair]
+            least = pair if is_tied else least
+        lowest[state] = least
 
 
 @lean_kernel

@@ -89,23 +89,20 @@ def refine(solver: "Components", discount: float, tol: float) -> Optimum | None:
     values = latest = value = solver.values
     found = certificate.advantages(pairs, discount, values)
     for turn in range(MAX_REFINEMENTS):
-        size = float(abs(value).max())
-        if not size < 1e300:
+        sizes = abs(value)
+        if not (size := float(sizes.max())) < 1e300:
             break
         goal = max(goal_for(tol, size), SHARP * size, TINY * LONGEST_TASK**2)
         policy = solver.policy.astype(np.intp)
         own = np.maximum(found.upper[policy], -found.lower[policy])
         # If two corrections have not sufficed, near ties may be to blame.
         slack = 64 * own + SHARP * abs(latest) if turn < 2 else 0 * own
-        tied = found.upper >= np.negative(slack)[pairs.state]
-        tied[policy] = True
-        # What a policy of tied pairs may lose, and any other may gain.
-        paid = np.maximum(found.upper, -found.lower, out=found.upper.copy(), where=tied)
-        width = _width(solver, discount, paid, abs(value) / (size or 1), goal) + EPS * size + TINY
+        tied, lowest, stakes = certificate.ties(pairs, found, policy, slack)
+        width = _width(solver, discount, stakes, sizes / (size or 1), goal) + EPS * size + TINY
         if width == np.inf and discount == 1:
             break
         if width < (best.bound if best else np.inf):
-            best = Optimum(value, pairs.lowest(tied), tied, width)
+            best = Optimum(value, lowest, tied, width)
             if best.bound <= goal:
                 return best
         values, accuracy = value, min(solver.accuracy, own.max() / 64) * 1e-4

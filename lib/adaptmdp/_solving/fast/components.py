@@ -71,7 +71,9 @@ class Components:
                 evaluator.may_iterate = False
             smallest = min(smallest, change)
             if switches and in_place:  # Good news may travel either way.
-                self._back_up(backwards, accuracy)
+                for order in backwards, states, backwards:
+                    if not self._back_up(order, accuracy)[2]:
+                        break
             if excess < least / 2 or (switches and change > IDLE * abs(self.values[states]).max()):
                 least, idle = excess, 0
             else:
