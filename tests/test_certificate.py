@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from adaptmdp import MDP, average, discounted
-from adaptmdp._solving import certificate, shortest_path
+from adaptmdp._solving import certificate, renumbering
 from adaptmdp._solving.fast import banded, components, evaluation, following, search, sweeps
-from adaptmdp.model import Pairs
 
 
 def made(family, size):
@@ -50,14 +49,13 @@ def test_renumbering_a_large_task_changes_no_answer(monkeypatch):
     targets, rewards = rng.integers(500, size=(500, 3, 1)), -1.0 * rng.integers(1, 3, (500, 3))
     targets[:5], rewards[:5] = np.arange(5)[:, None, None], 0
     mdp = awkward.model(targets, 1, rewards)
-    expected, renumbered = discounted.solve(mdp, 1), []
-    honest = Pairs.in_solving_order
-    monkeypatch.setattr(Pairs, "in_solving_order", lambda p: renumbered.append(p) or honest(p))
+    expected, copies, honest = discounted.solve(mdp, 1), [], renumbering.Pairs
+    monkeypatch.setattr(renumbering, "Pairs", lambda *parts: copies.append(1) or honest(*parts))
     discounted.solve(mdp, 1)
-    assert not renumbered
-    monkeypatch.setattr(shortest_path, "MANY_CYCLING", 100)
+    assert not copies
+    monkeypatch.setattr(renumbering, "MANY_CYCLING", 100)
     found = discounted.solve(mdp, 1)
-    assert renumbered and (found.value == expected.value).all()
+    assert copies and (found.value == expected.value).all()
     assert (found.policy == expected.policy).all() and (found.tied == expected.tied).all()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .arithmetic import Array
 from .graphs import UNMARKED
-from .jit import helper, kernel, lean_kernel, portable, signed
+from .jit import helper, lean_kernel, portable, signed
 from .matrices import Table
 
 LEAST_PIVOT = 1e-290  # A smaller one has lost its digits to underflow.
@@ -88,22 +88,31 @@ def factorise(system: Split, leak: Array, budget: float) -> tuple[Split, bool]:
     """The LU factors of a packed system, and whether `budget` multiplications sufficed."""
     size, leak, done, work = len(leak), leak.copy(), signed(0), np.float64(0)
     lu = new_split(size, 4 * len(system.data) + 2 * size)
+    row, lists = np.empty(size), np.empty((3, size), np.uint32)
     while True:
-        done, work = _factorise_rows(system, leak, lu, done, work, budget)
+        done, work = _factorise_rows(system, leak, lu, row, lists, done, work, budget)
         if done == size or work == np.inf:
             return lu, done == size
         indices, data = np.concatenate((lu.indices, lu.indices)), np.concatenate((lu.data, lu.data))
         lu = Split(lu.indptr, lu.middle, indices, data, lu.scale)
 
 
-@kernel
+@lean_kernel
 def _factorise_rows(
-    system: Split, leak: Array, lu: Split, start: int, work: float, budget: float
+    system: Split,
+    leak: Array,
+    lu: Split,
+    row: Array,
+    lists: Array,
+    start: int,
+    work: float,
+    budget: float,
 ) -> tuple[int, float]:
     """Go on from row `start` while room and budget last. Returns the next row, and the `work`."""
     size, (indptr, middle, indices, data, scale) = len(leak), lu
-    row, met = np.empty(size), np.full(size, UNMARKED, np.uint32)
-    right, left = np.empty(size, np.uint32), np.empty(size, np.uint32)  # The row's columns.
+    met, right, left = lists[0], lists[1], lists[2]  # The last two hold the row's columns.
+    for i in range(size):
+        met[i] = UNMARKED
     for i in range(start, size):
         at, n_right, n_left, met[i] = signed(indptr[i]), 0, 0, i
         if work > budget * (i / size + 0.1):  # Later rows mostly take longer, so give up early.

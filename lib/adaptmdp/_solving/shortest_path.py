@@ -18,15 +18,13 @@ from ..model import Pairs
 from . import certificate
 from .enclosure import LONGEST_TASK, SHARP, USABLE, goal_for, refine
 from .fast.components import Components
+from .renumbering import in_solving_order
 from .solutions import Optimum
 
 USUAL_TASK = 1e5  # Steps. The first search is accurate enough for a task of this length.
 PLATEAU = 1e-12  # Values that differ by a smaller share may hide a gain from policy iteration.
 NEGLIGIBLE = 1e-9  # The share of a value that may be left in doubt, where policies linger.
 MAX_ROUNDS = 500
-# With so many states on cycles, and rows this short, sweeps mostly wait for memory. Putting the
-# states in order first makes the whole solve twice as quick.
-MANY_CYCLING, SHORT_ROW = 10_000, 2
 
 
 def solve(pairs: Pairs, tol: float, may_earn: bool = False) -> Optimum:
@@ -34,14 +32,7 @@ def solve(pairs: Pairs, tol: float, may_earn: bool = False) -> Optimum:
 
     If a cycle `may_earn`, that is not given, and only the certificate's proof of it will do.
     """
-    order, starts = pairs.graph.components
-    if len(order) - len(starts) < MANY_CYCLING or pairs.rows.nnz > SHORT_ROW * len(pairs):
-        return _solve(pairs, tol, may_earn)
-    renumbered, source = pairs.in_solving_order()
-    found, tied = _solve(renumbered, tol, may_earn), np.empty(len(pairs), bool)
-    value, policy = np.empty_like(found.value), np.empty_like(found.policy)
-    value[order], policy[order], tied[source] = found.value, source[found.policy], found.tied
-    return Optimum(value, policy, tied, found.bound)
+    return in_solving_order(pairs, partial(_solve, tol=tol, may_earn=may_earn))
 
 
 def _solve(pairs: Pairs, tol: float, may_earn: bool) -> Optimum:

@@ -150,22 +150,6 @@ class Pairs:
         first = matrices.starts(state, states.sum())
         return Pairs(state, chosen.action, chosen.rewards, rows, first, paid)
 
-    def in_solving_order(self) -> tuple["Pairs", Array]:
-        """The states renumbered as `graph.components` lists them, and each pair's old number."""
-        order, starts = self.graph.components
-        order, states = order.astype(np.intp), np.arange(self.n_states)
-        position, first = np.empty(len(order), np.int32), np.zeros(len(order) + 1, np.intp)
-        position[order], counts = states, np.diff(self.first)[order]
-        counts.cumsum(out=first[1:])
-        state = states.repeat(counts)
-        source = (self.first[order] - first[:-1])[state] + np.arange(len(state))
-        rows = self.rows[source]
-        rows = sparse.csr_array((rows.data, position[rows.indices], rows.indptr), rows.shape)
-        rows.sort_indices()
-        other = Pairs(state, self.action[source], self.rewards[source], rows, first)
-        other.graph.components = states.astype(np.uint32), starts
-        return other, source
-
     def only(self, kept: Array) -> "Pairs":
         """The same states with the `kept` pairs alone."""
         state, paid = self.state[kept], None if self.paid is None else self.paid[kept]

@@ -116,15 +116,26 @@ def _solve_easy(
     largest: int,
 ) -> int:
     """Solve the blocks from `first` on. Returns the first that is too large or hard, or -1."""
-    for block in range(first, len(starts) - 1):
-        start, stop = starts[block], starts[block + 1]
-        if stop == start + 1:
-            state = unsigned(order[start])
-            values[state] = until_leaving(model, unsigned(policy[state]), state, values)
-        elif stop > start + largest or not _eliminate(
-            model, policy, values, leak, marks, order[start:stop], CHEAP_PASSES
-        ):
+    while True:
+        block = _solve_single(model, policy, values, order, starts, first)
+        if block < 0 or starts[block + 1] > starts[block] + largest:
             return block
+        states = order[starts[block] : starts[block + 1]]
+        if not _eliminate(model, policy, values, leak, marks, states, CHEAP_PASSES):
+            return block
+        first = block + 1
+
+
+@helper
+def _solve_single(
+    model: Model, policy: Array, values: Array, order: Array, starts: Array, first: int
+) -> int:
+    """Solve the blocks of one state from `first` on. Returns the first larger one, or -1."""
+    for block in range(first, len(starts) - 1):
+        if starts[block + 1] > starts[block] + 1:
+            return block
+        state = unsigned(order[starts[block]])
+        values[state] = until_leaving(model, unsigned(policy[state]), state, values)
     return -1
 
 
