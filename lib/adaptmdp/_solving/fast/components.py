@@ -52,28 +52,28 @@ class Components:
         return True
 
     def _iterate(self, states: Array, accuracy: float, ceiling: float) -> None:
-        backwards, evaluator = states[::-1].copy(), self._evaluator
-        if np.isnan(self.values[states[0]]) and self._guess(states, backwards, accuracy):
+        if np.isnan(self.values[states[0]]) and self._guess(states, accuracy):
             return
+        evaluator, order = self._evaluator, np.sort(states)
         evaluator.begin(states)
         least, smallest, idle, earlier, switches = np.inf, np.inf, 0, 0, 4 * len(states)
         for turn in range(MAX_ROUNDS):
-            evaluator.evaluate(accuracy, roughly=switches > 0)
+            evaluator.evaluate(accuracy, switches)
             if ceiling < np.inf and not self.values[states].max() <= ceiling:
                 return
             # Sweeps in place spread good news fast, but can take the wind out of Howard's step.
             in_place = turn % 2 == 0 or switches < earlier / 2
             earlier = switches
-            excess, change, switches = self._back_up(states, accuracy, in_place=in_place)
+            excess, change, switches = self._back_up(order, accuracy, in_place=in_place)
             if excess <= 1 or (evaluator.is_exact and not switches):
                 return
             if change > SETBACK * smallest or (turn >= LATE and switches > len(states) / 10):
                 evaluator.may_iterate = False
             smallest = min(smallest, change)
             if switches and in_place:  # Good news may travel either way.
-                for order in backwards, states, backwards:
-                    if not self._back_up(order, accuracy)[2]:
-                        break
+                self._back_up(order[::-1].copy(), accuracy)
+            # The model's own order reads memory in turn, but may not follow the moves.
+            order = states if turn >= LATE / 2 else order
             if excess < least / 2 or (switches and change > IDLE * abs(self.values[states]).max()):
                 least, idle = excess, 0
             else:
@@ -83,7 +83,7 @@ class Components:
                     return
                 evaluator.may_iterate, idle = False, 0
 
-    def _guess(self, states: Array, backwards: Array, accuracy: float) -> bool:
+    def _guess(self, states: Array, accuracy: float) -> bool:
         """Write first values, and say if they are already right."""
         values = self.values
         if self._is_warm:
@@ -92,7 +92,7 @@ class Components:
         self._back_up(states, accuracy)
         if np.isnan(values[states]).all():  # No move leaves the component.
             values[states] = 0
-        self._back_up(backwards, accuracy)
+        self._back_up(states[::-1].copy(), accuracy)
         found = values[states]
         if (unknown := np.isnan(found)).any():
             values[states[unknown]] = found[~unknown].min()

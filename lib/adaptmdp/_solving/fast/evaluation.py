@@ -48,23 +48,29 @@ class Evaluator:
         self._key = int(states[0])
         self._largest_easy = SMALL_BLOCK if self._failures[self._key] else len(states)
 
-    def evaluate(self, accuracy: float, roughly: bool) -> None:
+    def evaluate(self, accuracy: float, switches: int) -> None:
+        """After `switches` of action. While there are any, a rough value will do."""
         model, policy, marks = self.model, self.policy, self._marks
-        _mark_edges(model, policy, self.states, self._begin, self._end)
-        order, starts = strong_components(self._begin, self._end, model.indices, self.states, marks)
-        self.is_exact, block = True, -1
+        # For a rough value, blocks that are nearly right will do too.
+        is_new = self.is_exact or not self.may_iterate or switches > len(self.states) / 50
+        if is_new:
+            _mark_edges(model, policy, self.states, self._begin, self._end)
+            edges = self._begin, self._end, model.indices
+            self._blocks = strong_components(*edges, self.states, marks)
+        (order, starts), self.is_exact, block = self._blocks, is_new, -1
         given = model, policy, self.values, self.leak, marks
         while (block := _solve_easy(*given, order, starts, block + 1, self._largest_easy)) >= 0:
             states = order[starts[block] : starts[block + 1]]
             self._largest_easy = min(self._largest_easy, max(len(states) // 2, SMALL_BLOCK))
-            states = states[self._guide[states].argsort()[::-1]]
+            if is_new:
+                states[:] = states[self._guide[states].argsort()[::-1]]
             if self._failures[self._key] < MAX_FAILURES and _eliminate(
                 *given, states, CHEAP_PASSES
             ):
                 continue
             self._failures[self._key] += 1
             if self.may_iterate or not self._eliminate_at_any_cost(states):
-                limits = ROUGH if roughly else FINE, accuracy, most_products(len(states))
+                limits = ROUGH if switches else FINE, accuracy, most_products(len(states))
                 self.may_iterate &= _iterate(*given, states, *limits)
                 self.is_exact = False
 
