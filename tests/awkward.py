@@ -110,8 +110,39 @@ def free_loops(rng, size):
     return random_moves(rng, targets, rewards)
 
 
+def amounts(rng, size):
+    """The action is the next stock. Rewards have several peaks, so a climb can stop short."""
+    stock, target = np.arange(size)[:, None], np.linspace(0, size - 1, 40).astype(int)
+    targets = (target[:, None] - rng.integers(3, size=(size, 40, 2))).clip(0)
+    rewards = np.cos(20 * target / size) - 3 * abs(target - stock) / size + stock / size
+    return random_moves(rng, targets, rewards)
+
+
+def renewal(rng, size):
+    """A machine wears slowly, until it is replaced."""
+    age = np.arange(size)[:, None, None] * np.array([1, 0])[:, None]
+    rewards = -np.c_[np.linspace(0, 1, size), np.full(size, size / 10)]
+    return random_moves(rng, (age + np.arange(3)).clip(0, size - 1), rewards)
+
+
+def trap(rng, size):
+    """State 0 is never left and earns little. One action in each other state risks it."""
+    targets, rewards = rng.integers(1, size, size=(size, 3, 3)), rng.normal(size=(size, 3))
+    targets[:, 0, 0], targets[0], rewards[0] = 0, 0, -3
+    return random_moves(rng, targets, rewards)
+
+
+def bonuses(rng, size):
+    """A maze in which some steps earn, though every cycle costs on balance."""
+    targets, chances, hole = slippery_grid(rng, size, 0.2, 0.01)
+    worth = 3 * rng.random(len(hole)) * ~hole
+    rewards = worth[targets] @ chances - worth[:, None] - rng.random((len(hole), 4)) / 2
+    return model(targets, chances, rewards * ~hole[:, None])
+
+
 ENDLESS = [mixing, many_classes, periodic, nearly_split, long_chain, ties, holes, huge_and_tiny]
-ENDING = [lake, maze, free_loops]
+ENDLESS += [amounts, renewal, trap]
+ENDING = [lake, maze, free_loops, bonuses]
 
 
 def reference(mdp, discount):

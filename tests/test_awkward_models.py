@@ -170,6 +170,35 @@ def test_a_better_cycle_is_not_hidden_by_a_huge_bias():
     assert average.solve(mdp).gain == pytest.approx(3 / (1 + rare), abs=1e-8)
 
 
+def test_a_loose_bound_allows_for_its_own_rounding():
+    """The gain is the tiny reward, at the very top of a span that reaches far below it."""
+    moves = sparse.csr_array([[0, 1], [1, 0], [1, 0], [0.625, 0.375]])
+    for cost in np.linspace(0.5, 0.9, 30):
+        small = MDP(moves, [[-0.79, 1e-13], [-1.49, -cost]])
+        mdp = MDP(
+            sparse.vstack([small.rows] * 40, format="csr") @ sparse.eye_array(2, 80),
+            np.tile(small.rewards, (40, 1)),
+        )
+        found = average.solve(mdp, 1e-3)
+        assert abs(Fraction(found.gain[0]) - Fraction(1e-13)) <= found.error_bound
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_rows_in_any_stored_order_give_the_same_model(seed):
+    """One row has its columns swapped, repeated, or joined by a stored zero."""
+    rng = np.random.default_rng(seed)
+    columns = np.sort(rng.permuted(np.tile(np.arange(6), (12, 1)), axis=1)[:, :3])
+    chances, row = np.tile([0.5, 0.25, 0.25], (12, 1)), rng.integers(12)
+    if seed % 3 == 2:
+        chances[row] = rng.permutation([0.5, 0.5, 0])
+    else:
+        columns[row] = columns[row, [[1, 0, 2], [0, 2, 2]][seed % 3]]
+    given = sparse.csr_array((chances.ravel(), columns.ravel(), 3 * np.arange(13)), (12, 6))
+    rows = MDP(given, np.zeros((6, 2))).rows
+    assert rows.nnz == np.count_nonzero(given.toarray()) and (rows != given).nnz == 0
+    assert all((np.diff(own) > 0).all() for own in np.split(rows.indices, rows.indptr[1:-1]))
+
+
 def test_equal_rewards_get_a_bound_of_rounding():
     rng, size = np.random.default_rng(1), 3000
     targets = (np.arange(size)[:, None, None] + rng.integers(-20, 21, (size, 3, 1))).clip(

@@ -35,6 +35,9 @@ def wide(rng, size):
         (awkward.holes, 900, 0.999, components.Components),
         (awkward.periodic, 900, 1.0, sweeps.Sweeps),
         (awkward.holes, 900, 1.0, components.Components),
+        (awkward.amounts, 300, 0.999, sweeps.Sweeps),
+        (awkward.renewal, 900, 0.9999, sweeps.Sweeps),
+        (awkward.trap, 900, 1.0, sweeps.Sweeps),
         (wide, 100, 0.999, banded.Banded),
     ],
 )
@@ -85,6 +88,20 @@ ROUTES = {
         300,
         lambda s: mislead(s.model, s.policy),
     ),
+    "climb": (
+        sweeps.Sweeps,
+        "_improve",
+        awkward.amounts,
+        300,
+        lambda s: mislead(s.model, s.policy),
+    ),
+    "sweeps in place": (
+        following.Follower,
+        "follow",
+        awkward.renewal,
+        300,
+        lambda s: nudge(s.earlier),
+    ),
     "gathered rows": (
         following.Follower,
         "follow",
@@ -97,6 +114,13 @@ ROUTES = {
         components.Components,
         "reach",
         awkward.lake,
+        200,
+        lambda s: nudge(s.values),
+    ),
+    "a task that earns": (
+        components.Components,
+        "reach",
+        awkward.bonuses,
         200,
         lambda s: nudge(s.values),
     ),
@@ -152,6 +176,28 @@ def test_a_spoilt_route_lets_no_wrong_answer_out(route, monkeypatch):
             )
         assert np.ptp(values, axis=0).max() <= 2 * (found.error_bound + truth.error_bound) + 1e-12
         assert found.error_bound <= 1e-6
+
+
+@pytest.mark.parametrize("discount", [0.9, 1.0])
+@pytest.mark.parametrize("seed", range(10))
+def test_no_guess_gives_a_total_bound_that_is_too_low(seed, discount):
+    rng = np.random.default_rng(seed)
+    targets, paid = rng.integers(30, size=(30, 2, 3)), rng.normal(size=(30, 2))
+    targets[:, :, 0], targets[0], paid[0] = 0, 0, 0
+    mdp = awkward.random_moves(rng, targets, paid)
+    truth = awkward.reference(mdp, min(discount, 1 - 1e-12))
+    guesses = [truth + shift for shift in (-1, -1e-6, 1e-6, 1, 100, np.inf, np.nan)]
+    guesses += [abs(truth) + rng.normal(1, 1, 30) for _ in range(20)] + [np.full(30, 1e3)]
+    bounds = [certificate.total_bound(mdp.pairs, discount, paid.ravel(), g) for g in guesses]
+    assert truth.max() <= min(bounds) <= bounds[-1] < 1e3 and bounds[0] == np.inf
+
+
+@pytest.mark.parametrize("gain", [0, 1e-12])
+def test_a_cycle_that_does_not_lose_has_no_total_bound(gain):
+    pairs = MDP(np.eye(3)[[[1, 2], [0, 2], [2, 2]]], np.zeros((3, 2))).pairs.compressed()
+    paid, guess = np.array([1, 0, gain - 1, 0, 0, 0]), np.array([10.0, 9, 8])
+    assert certificate.total_bound(pairs, 1.0, paid, guess) == np.inf
+    assert 1 <= certificate.total_bound(pairs, 1.0, paid - 1e-3 * (paid < 0), guess) < 10
 
 
 def test_the_certificate_imports_nothing_of_the_search():

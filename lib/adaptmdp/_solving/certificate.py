@@ -103,7 +103,8 @@ def _advantages(
 ) -> None:
     table, bottom, top = Table(indptr, indices, data), np.inf, -np.inf
     for state in range(len(policy)):
-        bottom, top = min(bottom, values[state]), max(top, values[state])
+        value = values[state]
+        bottom, top = value if value < bottom else bottom, value if value > top else top
     for state in range(unsigned(start), unsigned(stop)):
         held, hopeless, least, most = unsigned(len(rewards)), -np.inf, 0.0, 0.0
         if len(policy):
@@ -117,7 +118,7 @@ def _advantages(
         for pair in range(unsigned(first[state]), unsigned(first[state + unsigned(1)])):
             reward = rewards[pair]
             if reward < hopeless:  # It would lose even if it led to the best state.
-                rounding = EPS * min(abs(reward), 1e300)
+                rounding = EPS * abs(reward) if reward > -np.inf else 0.0
                 lower[pair], upper[pair] = reward + least - rounding, reward + most + rounding
             elif pair != held:
                 lower[pair], upper[pair] = _advantage(
@@ -206,9 +207,9 @@ def _advantage(
             mean, size, begin = mean + term, size + abs(term), begin + unsigned(1)
     if stopping and length == 1 and indices[last] == state:
         mean, size = -here, abs(here)
-    lost = (1 - discount) * here
+    lost, paid = (1 - discount) * here, abs(reward) if reward > -np.inf else 0.0
     # A sum of n terms errs by n / 2 units, and a row may miss 1 by as many.
-    rounding = EPS * ((length + 4.0) * size + 2 * (min(abs(reward), 1e300) + abs(lost)))
+    rounding = EPS * ((length + 4.0) * size + 2 * (paid + abs(lost)))
     middle = reward - lost + discount * mean
     return middle - rounding, middle + rounding
 

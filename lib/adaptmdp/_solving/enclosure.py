@@ -8,7 +8,6 @@ from .._core import checks
 from .._core.arithmetic import EPS, Array, RoundingError
 from ..model import Pairs
 from . import certificate
-from .certificate import Advantages
 from .fast.search import Search
 from .solutions import Optimum
 

@@ -89,7 +89,8 @@ def _with_levels(pairs: Pairs, start: Array, tol: float) -> Optimum | None:
             goal, ranked = _goal(pairs, step, tol), np.sort(step.gain)
             floors = ranked[np.diff(ranked, prepend=-np.inf) > goal]
             level = floors[floors.searchsorted(step.gain, "right") - 1]
-            if (staying := _staying(pairs, level)) is None or not staying[step.policy].all():
+            staying = _staying(pairs, level)
+            if not staying[step.policy].all():
                 return None
         best = multichain.with_lowest_actions(pairs, step)
     except RoundingError:
@@ -101,13 +102,13 @@ def _with_levels(pairs: Pairs, start: Array, tol: float) -> Optimum | None:
     return Optimum(best.gain, best.policy, best.tied, bound, best.bias) if is_proved else None
 
 
-def _staying(pairs: Pairs, level: Array) -> Array | None:
-    """Whether each pair surely stays in its level; or None if some pair may rise."""
+def _staying(pairs: Pairs, level: Array) -> Array:
+    """Whether each pair surely stays in its level. None counts if some pair may rise."""
     if level.min() == level.max():
         return np.ones(len(pairs), bool)
     graph = pairs.graph
     if (level[graph.indices] > level[pairs.state].repeat(np.diff(graph.indptr))).any():
-        return None
+        return np.zeros(len(pairs), bool)
     return graph.stays_within(level, np.ones(len(pairs), bool))
 
 

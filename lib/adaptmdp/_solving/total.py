@@ -109,7 +109,7 @@ def _solve(task: Task, unit: set, tol: float, refuse: Refuse) -> Optimum:
 def _solve_as_shortest_path(task: Task, tol: float) -> Optimum:
     """Each set of resting states becomes one, which may stop."""
     pairs, graph = task.pairs, task.pairs.graph
-    solve = partial(shortest_path.solve, tol=tol, may_earn=task.may_earn_for_ever.any())
+    solve = partial(shortest_path.solve, tol=tol, may_earn=bool(task.may_earn_for_ever.any()))
     if (idling := graph.loops & task.pays).any():
         pairs = pairs.paying(np.where(idling, -np.inf, pairs.rewards))
     if not (task.resting & ~graph.loops).any():

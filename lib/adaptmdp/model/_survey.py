@@ -12,7 +12,9 @@ SMALLEST = 5e-324  # The least positive float.
 def is_sound(table: Table, first: Array, rewards: Array) -> bool:
     """Whether every state has pairs, with finite rewards and rows that need no mending."""
     has_pairs = first[1] > 0  # Otherwise the threads would pass over the first states.
-    return has_pairs and all(in_parts(_survey, first, len(table.data) + len(rewards), *table, first, rewards))
+    return has_pairs and all(
+        in_parts(_survey, first, len(table.data) + len(rewards), *table, first, rewards)
+    )
 
 
 @lean_kernel(fastmath={"reassoc"})

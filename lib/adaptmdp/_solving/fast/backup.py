@@ -61,8 +61,9 @@ def backup(
                 q[pair] = value = action_value(model, pair, values)
                 best, chosen = value if value > best else best, pair if value > best else chosen
         q[held], improved[state], policy[state] = own, best, chosen
-        low, high = min(low, best - values[state]), max(high, best - values[state])
-        improvement = max(improvement, best - own)
+        change, gained = best - values[state], best - own
+        low, high = change if change < low else low, change if change > high else high
+        improvement = gained if gained > improvement else improvement
     return low, high, improvement
 
 
@@ -76,7 +77,7 @@ def greedy(model: Model, policy: Array) -> float:
         for pair in range(model.first[state], model.first[state + 1]):
             if model.rewards[pair] > best:
                 best, chosen = model.rewards[pair], pair
-        policy[state], size = chosen, max(size, abs(best))
+        policy[state], size = chosen, abs(best) if abs(best) > size else size
     return size
 
 

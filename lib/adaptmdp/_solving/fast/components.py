@@ -29,11 +29,9 @@ class Components:
     def __init__(self, pairs: Pairs, discount: float, earlier: "Components | None" = None) -> None:
         self.pairs, self.model, self._is_warm = pairs, model_of(pairs, discount), bool(earlier)
         self.policy: Array = (earlier.policy if earlier else self.model.first[:-1]).copy()
-        self.values = np.full(pairs.n_states, np.nan)
-        known = earlier._evaluator if earlier else None
-        self._evaluator: Evaluator = Evaluator(
-            self.model, pairs.graph, self.policy, self.values, known
-        )
+        self.values, self.accuracy = np.full(pairs.n_states, np.nan), np.inf
+        given = self.model, pairs.graph, self.policy, self.values
+        self._evaluator: Evaluator = Evaluator(*given, earlier._evaluator if earlier else None)
 
     def paying(self, rewards: Array, discount: float) -> "Components":
         """A search of the same moves with other rewards, which starts where this one is."""
@@ -84,7 +82,10 @@ class Components:
                 evaluator.may_iterate, idle = False, 0
 
     def _guess(self, states: Array, accuracy: float) -> bool:
-        """Write first values, and say if they are already right."""
+        """Write first values, and say if they are already right.
+
+        A move to a state that has no value yet counts as staying put.
+        """
         values = self.values
         if self._is_warm:
             values[states] = 0

@@ -21,13 +21,14 @@ from .backup import Model
 CHEAP_PASSES = 12.0  # Elimination is cheap if it takes no longer than so many passes over a block.
 ROUGH, FINE = 3e-2, 1e-8  # By how much BiCGSTAB shrinks a residual, while and after actions change.
 SMALL_BLOCK = 200  # Up to this size, elimination is tried however often it has failed.
+FEW = 0.02  # The share of the states that may switch before their blocks are sought again.
 MAX_FAILURES = 2  # The first values may be too rough to give a good order.
 MAX_FILLED_BLOCK = 2000  # The largest that is eliminated although its factors will be dense.
 NEVER_ENDING = 1e-150  # With this leak, a policy that never stops gets a huge but finite value.
 
 
 class Evaluator:
-    """It writes to `values`, and remembers for each set of states which ways of solving have failed.
+    """It writes to `values`, and remembers for each set of states which methods have failed.
 
     It goes on from what an `earlier` one has learnt of the same moves.
     """
@@ -52,7 +53,7 @@ class Evaluator:
         """After `switches` of action. While there are any, a rough value will do."""
         model, policy, marks = self.model, self.policy, self._marks
         # For a rough value, blocks that are nearly right will do too.
-        is_new = self.is_exact or not self.may_iterate or switches > len(self.states) / 50
+        is_new = self.is_exact or not self.may_iterate or switches > FEW * len(self.states)
         if is_new:
             _mark_edges(model, policy, self.states, self._begin, self._end)
             edges = self._begin, self._end, model.indices

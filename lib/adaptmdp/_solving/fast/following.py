@@ -11,10 +11,11 @@ from ..._core.matrices import frozen
 from .backup import Model, expected
 
 WARM_UP = 4  # Sweeps before their rate of progress is judged, beyond those that a backup costs.
-SHORT_ROW = 32  # Rows this short are copied together, so that a sweep reads memory in order.
-SLOW_RATE = 0.8  # Where plain sweeps leave more of the residual, those in place are tried.
-# Two of those cost as much as a dozen plain ones. They must do better, and leave under this share.
-IN_PLACE_RATE = 0.85
+# Past so many entries, rows this short are copied together, so that a sweep reads memory in turn.
+MANY_ENTRIES, SHORT_ROW = 5000, 32
+SLOW_RATE = 0.8  # If a plain sweep leaves more of the residual, sweeps in place are tried.
+# Two sweeps in place must leave less than this share, and less than the plain ones that they cost.
+IN_PLACE_RATE, IN_PLACE_COST = 0.85, 12
 # The most that they shrink a residual by in one go, and their chance of stopping with no discount.
 ONE_GO = 1e-6
 
@@ -31,7 +32,7 @@ class Rows(NamedTuple):
 
 
 class Follower:
-    """`values` is one sweep ahead of `earlier`. It gives up if it would need over `patience`."""
+    """Its `values` are one sweep ahead of `earlier`. It gives up past `patience` sweeps."""
 
     def __init__(self, model: Model, policy: Array, patience: float) -> None:
         size, n_pairs = len(policy), len(model.rewards)
@@ -42,11 +43,11 @@ class Follower:
         self.has_split = False  # Whether what is left of the residual is a difference of gains.
         self._held, begin, end = np.full((3, size), n_pairs, np.uint32)
         indices, data = model.indices, np.empty(0)
-        if len(indices) and 5000 < self._work <= SHORT_ROW * size < SHORT_ROW * n_pairs:
+        if len(indices) and MANY_ENTRIES < self._work <= SHORT_ROW * size < SHORT_ROW * n_pairs:
             room = _make_room(model, begin)
             indices, data = np.empty(room, np.uint32), np.empty(room)
         elif not len(indices):
-            self._work //= 4
+            self._work //= 4  # Dense rows are summed in vector registers.
         self._copy = Rows(begin, end, indices, data, np.empty(size), model.discount)
         self._rows = self._copy._replace(data=frozen(data) if len(data) else model.data)
 
@@ -68,6 +69,7 @@ class Follower:
         return self._rows
 
     def _follow(self, rows: Rows, start: float, wanted: float, goal: float) -> bool:
+        """Plain sweeps while they are quick. Then those in place, each checked by a plain one."""
         span, count, states = start, 0, range(len(self.policy) + 1)
         self.has_split = False
         slowest = (goal / (start or 1)) ** (1 / self.patience)  # This rate would only just do.
@@ -76,7 +78,7 @@ class Follower:
                 spare, enough = np.zeros((6, len(self.policy))), max(wanted / 2, ONE_GO * span)
                 self._is_in_place = _gauss_seidel(rows, self.earlier, self.values, spare, enough)
             repeats = 1
-            if not (self._is_in_place or is_shared(self._work)):  # Else the call is what costs.
+            if not (self._is_in_place or is_shared(self._work)):  # A call costs a sweep or more.
                 needed = math.log(wanted / span + 1e-300) / math.log(self._rate)
                 repeats = int(min(needed, 2 + count // 2)) | 1
             self.values, self.earlier = self.earlier, self.values
@@ -124,20 +126,10 @@ def _gauss_seidel(rows: Rows, earlier: Array, values: Array, spare: Array, wante
     has no lag if g is the ratio of their changes.
     """
     begin, end, indices, data, _, discount = rows
-    x, y, x_change, y_change, residual, stay = (
-        spare[0],
-        spare[1],
-        spare[2],
-        spare[3],
-        spare[4],
-        spare[5],
-    )
-    size, discount, low, high = (
-        len(values),
-        discount if discount < 1 else 1 - ONE_GO,
-        np.inf,
-        -np.inf,
-    )
+    x, y, x_change, y_change = spare[0], spare[1], spare[2], spare[3]
+    residual, stay = spare[4], spare[5]  # The second is the length of a stay in each state.
+    size, low, high = len(values), np.inf, -np.inf
+    discount = discount if discount < 1 else 1 - ONE_GO
     for s in range(size):
         x[s] = 1.0
         stay[s] = 1 / (1 - discount * min(expected(indices, data, begin[s], end[s], x), 1.0))
@@ -162,7 +154,7 @@ def _gauss_seidel(rows: Rows, earlier: Array, values: Array, spare: Array, wante
             for s in range(size):
                 values[s] = earlier[s] + ((x[s] - g * y[s]) - (x[0] - g * y[0]))
             return True
-        if not error < min(IN_PLACE_RATE, discount**12) * last_but_one:
+        if not error < min(IN_PLACE_RATE, discount**IN_PLACE_COST) * last_but_one:
             return False
         last_but_one, last, count = last if count > 1 else np.inf, error, count + 1
 
@@ -181,7 +173,7 @@ def _make_room(model: Model, begin: Array) -> int:
 
 @lean_kernel
 def _gather(model: Model, policy: Array, held: Array, rows: Rows, start: int, stop: int) -> None:
-    """Bring the `rows` up to date. Unless they have data of their own, they point to the model's."""
+    """Bring the `rows` up to date. With no data of their own, they point to the model's."""
     for state in range(unsigned(start), unsigned(stop)):
         if held[state] != policy[state]:
             pair = held[state] = policy[state]

@@ -24,7 +24,7 @@ DENSE_WORK = 40  # Where sweeps fail, dense elimination is next if size³ is at 
 # leap to the last would have the policy chase the best region of the moment, whatever the cost.
 LEAKS, ROUGH = (1e-3, 1e-4, AVERAGE_LEAK, AVERAGE_LEAK), 0.05
 # Ties show only if values are more accurate than the tolerance needs, by about the time to mix.
-SWEEPS_MARGIN, COMPONENTS_MARGIN = 4, 32
+SWEEPS_MARGIN, COMPONENTS_MARGIN = 2, 32
 
 
 class Search:
@@ -55,10 +55,13 @@ class Search:
         """Values whose residual has a span of `accuracy`, or of what rounding allows, if found."""
         if not self.is_by_components:
             self.has_converged = self.method.reach(accuracy / SWEEPS_MARGIN)
-            if not self.has_converged and self._is_worth_eliminating():
-                self.method = Banded(self.method.model, self.policy, len(self.policy))
-                self.has_converged = self.method.reach(accuracy)
-            if self.has_converged or (isinstance(self.method, Sweeps) and self.method.has_split):
+            if isinstance(self.method, Sweeps) and not self.has_converged:
+                if self.method.has_split:  # Its policy is the best for several gains.
+                    return self.method.values
+                if len(self.policy) ** 3 <= DENSE_WORK * len(self.method.model.data):
+                    self.method = Banded(self.method.model, self.policy, len(self.policy))
+                    self.has_converged = self.method.reach(accuracy)
+            if self.has_converged:
                 return self.method.values
         if self.discount == 1:
             values = self._relative_values(accuracy / SWEEPS_MARGIN)
@@ -83,10 +86,6 @@ class Search:
         """Whether the policy is seen to forget its start soon, and so to have just one class."""
         size = len(self.policy)
         return not self.is_by_components and self.method.mixes(_probe(size.bit_length())[:size])
-
-    def _is_worth_eliminating(self) -> bool:
-        entries = len(self.method.model.data)
-        return isinstance(self.method, Sweeps) and len(self.policy) ** 3 <= DENSE_WORK * entries
 
     def _relative_values(self, accuracy: float) -> Array:
         """Discounted values, corrected by those of the residuals at discounts ever nearer to 1."""

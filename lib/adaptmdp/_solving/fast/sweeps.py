@@ -50,7 +50,7 @@ class Sweeps(Follower):
         return bool(np.ptp(self.means(probe, 1e-5)) <= 1e-5)
 
     def _improve(self, goal: float, is_known: bool) -> tuple[float, float]:
-        """Redo the last sweep with better actions. Returns its span, and the most that one gained."""
+        """Redo the last sweep with better actions. Returns its span, and their greatest gain."""
         model, policy = self.model, self.policy
         if self._has_many_pairs:
             span, gained = _outcome([_climb(model, self.earlier, self.values, policy)])
