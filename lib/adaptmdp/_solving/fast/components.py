@@ -17,7 +17,7 @@ from .evaluation import Evaluator, until_leaving
 BATCH = 4000  # Smaller components are solved together, since calls from Python would cost more.
 MAX_ROUNDS, MAX_IDLE_ROUNDS = 2000, 4
 # Rough evaluations are misleading the search if a change grows by this factor, or if many actions
-# still switch after this many rounds.
+# still switch after this many rounds. Elimination then takes over, if it stays sparse.
 SETBACK, LATE = 100, 20
 # As shares of a value: the change that rounding explains, and one too small to count as progress.
 NOISE, IDLE = 4 * EPS, 64 * EPS
@@ -56,7 +56,7 @@ class Components:
         evaluator.begin(states)
         least, smallest, idle, earlier, switches = np.inf, np.inf, 0, 0, 4 * len(states)
         for turn in range(MAX_ROUNDS):
-            evaluator.evaluate(accuracy, switches)
+            evaluator.evaluate(accuracy, roughly=switches > 0 and turn < LATE)
             if ceiling < np.inf and not self.values[states].max() <= ceiling:
                 return
             # Sweeps in place spread good news fast, but can take the wind out of Howard's step.
@@ -66,7 +66,7 @@ class Components:
             if excess <= 1 or (evaluator.is_exact and not switches):
                 return
             if change > SETBACK * smallest or (turn >= LATE and switches > len(states) / 10):
-                evaluator.may_iterate = False
+                evaluator.may_iterate &= self.pairs.graph.sparing_order is None
             smallest = min(smallest, change)
             if switches and in_place:  # Good news may travel either way.
                 self._back_up(order[::-1].copy(), accuracy)

@@ -21,7 +21,6 @@ from .backup import Model
 CHEAP_PASSES = 12.0  # Elimination is cheap if it takes no longer than so many passes over a block.
 ROUGH, FINE = 3e-2, 1e-8  # By how much BiCGSTAB shrinks a residual, while and after actions change.
 SMALL_BLOCK = 200  # Up to this size, elimination is tried however often it has failed.
-FEW = 0.02  # The share of the states that may switch before their blocks are sought again.
 MAX_FAILURES = 2  # The first values may be too rough to give a good order.
 MAX_FILLED_BLOCK = 2000  # The largest that is eliminated although its factors will be dense.
 NEVER_ENDING = 1e-150  # With this leak, a policy that never stops gets a huge but finite value.
@@ -49,29 +48,23 @@ class Evaluator:
         self._key = int(states[0])
         self._largest_easy = SMALL_BLOCK if self._failures[self._key] else len(states)
 
-    def evaluate(self, accuracy: float, switches: int) -> None:
-        """After `switches` of action. While there are any, a rough value will do."""
+    def evaluate(self, accuracy: float, roughly: bool) -> None:
         model, policy, marks = self.model, self.policy, self._marks
-        # For a rough value, blocks that are nearly right will do too.
-        is_new = self.is_exact or not self.may_iterate or switches > FEW * len(self.states)
-        if is_new:
-            _mark_edges(model, policy, self.states, self._begin, self._end)
-            edges = self._begin, self._end, model.indices
-            self._blocks = strong_components(*edges, self.states, marks)
-        (order, starts), self.is_exact, block = self._blocks, is_new, -1
+        _mark_edges(model, policy, self.states, self._begin, self._end)
+        order, starts = strong_components(self._begin, self._end, model.indices, self.states, marks)
+        self.is_exact, block = True, -1
         given = model, policy, self.values, self.leak, marks
         while (block := _solve_easy(*given, order, starts, block + 1, self._largest_easy)) >= 0:
             states = order[starts[block] : starts[block + 1]]
             self._largest_easy = min(self._largest_easy, max(len(states) // 2, SMALL_BLOCK))
-            if is_new:
-                states[:] = states[self._guide[states].argsort()[::-1]]
+            states = states[self._guide[states].argsort()[::-1]]
             if self._failures[self._key] < MAX_FAILURES and _eliminate(
                 *given, states, CHEAP_PASSES
             ):
                 continue
             self._failures[self._key] += 1
             if self.may_iterate or not self._eliminate_at_any_cost(states):
-                limits = ROUGH if switches else FINE, accuracy, most_products(len(states))
+                limits = ROUGH if roughly else FINE, accuracy, most_products(len(states))
                 self.may_iterate &= _iterate(*given, states, *limits)
                 self.is_exact = False
 
