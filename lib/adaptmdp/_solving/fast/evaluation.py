@@ -21,6 +21,7 @@ from .backup import Model
 CHEAP_PASSES = 12.0  # Elimination is cheap if it takes no longer than so many passes over a block.
 ROUGH, FINE = 3e-2, 1e-8  # By how much BiCGSTAB shrinks a residual, while and after actions change.
 SMALL_BLOCK = 200  # Up to this size, elimination is tried however often it has failed.
+WHOLE = 0.98  # Once a block has held this share of the states, they are iterated on as one.
 MAX_FAILURES = 2  # The first values may be too rough to give a good order.
 MAX_FILLED_BLOCK = 2000  # The largest that is eliminated although its factors will be dense.
 NEVER_ENDING = 1e-150  # With this leak, a policy that never stops gets a huge but finite value.
@@ -45,15 +46,12 @@ class Evaluator:
 
     def begin(self, states: Array) -> None:
         self.states, self.is_exact, self.may_iterate = states, False, True
-        self._key = int(states[0])
+        self._key, self._is_one_block = int(states[0]), False
         self._largest_easy = SMALL_BLOCK if self._failures[self._key] else len(states)
 
     def evaluate(self, accuracy: float, roughly: bool) -> None:
-        model, policy, marks = self.model, self.policy, self._marks
-        _mark_edges(model, policy, self.states, self._begin, self._end)
-        order, starts = strong_components(self._begin, self._end, model.indices, self.states, marks)
-        self.is_exact, block = True, -1
-        given = model, policy, self.values, self.leak, marks
+        (order, starts), self.is_exact, block = self._blocks(), True, -1
+        given = self.model, self.policy, self.values, self.leak, self._marks
         while (block := _solve_easy(*given, order, starts, block + 1, self._largest_easy)) >= 0:
             states = order[starts[block] : starts[block + 1]]
             self._largest_easy = min(self._largest_easy, max(len(states) // 2, SMALL_BLOCK))
@@ -66,7 +64,15 @@ class Evaluator:
             if self.may_iterate or not self._eliminate_at_any_cost(states):
                 limits = ROUGH if roughly else FINE, accuracy, most_products(len(states))
                 self.may_iterate &= _iterate(*given, states, *limits)
-                self.is_exact = False
+                self.is_exact, self._is_one_block = False, len(states) > WHOLE * len(self.states)
+
+    def _blocks(self) -> tuple[Array, Array]:
+        """As `strong_components`. With a discount, iteration has no need of them."""
+        if self._is_one_block and self.may_iterate and self.model.discount < 1:
+            return self.states, np.array([0, len(self.states)], np.uint32)
+        edges = self._begin, self._end
+        _mark_edges(self.model, self.policy, self.states, *edges)
+        return strong_components(*edges, self.model.indices, self.states, self._marks)
 
     def _eliminate_at_any_cost(self, states: Array) -> bool:
         if self._rank is None and len(states) > MAX_FILLED_BLOCK:
