@@ -47,6 +47,13 @@ def test_the_route_that_a_model_takes(family, size, discount, method):
     assert type(found.method) is method
 
 
+def test_only_actions_that_are_amounts_are_climbed():
+    rng = np.random.default_rng(0)
+    unordered = awkward.random_moves(rng, rng.integers(300, size=(300, 40, 2)))
+    for mdp, climbs in (made(awkward.amounts, 300), True), (unordered, False):
+        assert search.Search(mdp.pairs, 0.9).method._climbs == climbs
+
+
 def test_renumbering_a_large_task_changes_no_answer(monkeypatch):
     rng = np.random.default_rng(0)
     targets, rewards = rng.integers(500, size=(500, 3, 1)), -1.0 * rng.integers(1, 3, (500, 3))

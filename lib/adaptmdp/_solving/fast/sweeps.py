@@ -11,6 +11,7 @@ from .following import Follower
 
 MAX_BACKUPS = 200
 MANY_PAIRS = 16  # With more in a state, backups are what costs.
+SAMPLE = 256  # So many pairs show whether neighbouring actions are alike.
 FEW_ENTRIES = 20  # With no more for each state, a backup skips no action.
 
 
@@ -22,9 +23,9 @@ class Sweeps(Follower):
         self._q, self._backed_up = model.rewards.copy(), np.zeros(len(policy))
         # Among a few short rows, reading them all is quicker than deciding which to skip.
         self._margin = np.inf if len(model.data) <= FEW_ENTRIES * len(policy) else 0.0
-        self._has_many_pairs = len(model.rewards) >= MANY_PAIRS * len(policy)
         # Among many actions the first policies are poor guides, and a few slow ones are forgiven.
         self._pardons = len(model.rewards) // len(policy) // MANY_PAIRS
+        self._climbs = self._pardons > 0 and _is_smooth(model, self.values)
 
     def reach(self, accuracy: float) -> bool:
         """Shrink the span of the residual to `accuracy`, or as far as rounding lets it."""
@@ -52,7 +53,7 @@ class Sweeps(Follower):
     def _improve(self, goal: float, is_known: bool) -> tuple[float, float]:
         """Redo the last sweep with better actions. Returns its span, and their greatest gain."""
         model, policy = self.model, self.policy
-        if self._has_many_pairs:
+        if self._climbs:
             span, gained = _outcome([_climb(model, self.earlier, self.values, policy)])
             if min(span, gained) > goal:
                 return span, gained
@@ -69,6 +70,17 @@ _backup = lean_kernel(backup)
 def _outcome(parts: list[Any]) -> tuple[float, float]:
     low, high, gained = zip(*parts, strict=True)
     return max(high) - min(low), max(gained)
+
+
+@lean_kernel
+def _is_smooth(model: Model, values: Array) -> bool:
+    """Whether action values mostly go on rising, or falling, from one action to the next."""
+    start = len(model.rewards) // 2
+    stop, turns, last, was_rising = min(start + SAMPLE, len(model.rewards)), 0, 0.0, False
+    for pair in range(start, stop):
+        value = action_value(model, pair, values)
+        turns, last, was_rising = turns + ((value > last) != was_rising), value, value > last
+    return 3 * turns < stop - start
 
 
 @lean_kernel
