@@ -24,6 +24,12 @@ def wide(rng, size):
     return MDP(moves / moves.sum(axis=2, keepdims=True), rng.random((size, 8)))
 
 
+def open_field(rng, size):
+    """Sure steps that cost 1 each, until a corner. A backup carries the news by one cell."""
+    targets, chances, hole = awkward.slippery_grid(rng, size, 0, 0)
+    return awkward.model(targets, chances, -np.ones((len(hole), 4)) * ~hole[:, None])
+
+
 @pytest.mark.parametrize(
     ("family", "size", "discount", "method"),
     [
@@ -38,6 +44,7 @@ def wide(rng, size):
         (awkward.amounts, 300, 0.999, sweeps.Sweeps),
         (awkward.renewal, 900, 0.9999, sweeps.Sweeps),
         (awkward.trap, 900, 1.0, sweeps.Sweeps),
+        (open_field, 900, 0.95, components.Components),
         (wide, 100, 0.999, banded.Banded),
     ],
 )

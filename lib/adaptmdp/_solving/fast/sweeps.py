@@ -10,6 +10,9 @@ from .backup import Model, action_value, backup
 from .following import Follower
 
 MAX_BACKUPS = 200
+# After so many rounds, what new actions gain must shrink at this rate. Otherwise good news is
+# creeping along one state at a time, as in a maze.
+GRACE, CREEPING = 8, 0.88
 MANY_PAIRS = 16  # With more in a state, backups are what costs.
 SAMPLE = 256  # So many pairs show whether neighbouring actions are alike.
 FEW_ENTRIES = 20  # With no more for each state, a backup skips no action.
@@ -30,16 +33,21 @@ class Sweeps(Follower):
     def reach(self, accuracy: float) -> bool:
         """Shrink the span of the residual to `accuracy`, or as far as rounding lets it."""
         self.values, self.earlier = self.earlier, self.values
+        grace, allowed = GRACE * (1 + max(self._pardons, 0)), 0.0
         for turn in range(MAX_BACKUPS):
             goal = max(accuracy, 48 * EPS * abs(self.earlier).max())
             span, improvement = self._improve(goal, is_known=turn > 0)
             if span <= goal:
                 return True
+            if self.has_split and improvement <= goal:
+                break
+            allowed = max(allowed, improvement) if turn < grace else allowed * CREEPING
+            if improvement > max(allowed, goal):
+                self.has_split = False
+                break
             # A policy that is still changing deserves only a rough value.
             # Nor is any value sought to all digits at once, since its rounding grows as it does.
             wanted = max(goal / 2, min(span, improvement) / 16, span * 1e-7)
-            if self.has_split and improvement <= goal:
-                break
             if not (self.follow(span, wanted, goal) or self.has_split):
                 self._pardons -= 1
                 if self._pardons < 0 or not improvement > span / 16:
