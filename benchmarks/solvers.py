@@ -15,17 +15,17 @@ from .workloads import Tables, dense, garnet, grid, landscape, queue, shuffled
 # sizes, the second was not used for tuning.
 TEXTBOOK = [
     ("Growth, 500", textbook.growth, True),
-    ("Growth, 800", partial(textbook.growth, 800), True),
+    ("Growth, 900", partial(textbook.growth, 900), True),
     ("Savings, 200 × 7", textbook.savings, True),
-    ("Savings, 350 × 5", partial(textbook.savings, 350, 5), True),
+    ("Savings, 280 × 9", partial(textbook.savings, 280, 9), True),
     ("Inventory, 300", textbook.inventory, True),
-    ("Inventory, 450", partial(textbook.inventory, 450, 15), True),
+    ("Inventory, 380", partial(textbook.inventory, 380, 25), True),
     ("Perishable stock, 10⁴", textbook.perishable, False),
     ("Car rental, 21²", textbook.car_rental, True),
     ("Tandem queue, 100²", textbook.tandem, False),
-    ("Tandem queue, 140²", partial(textbook.tandem, 140), False),
+    ("Tandem queue, 125²", partial(textbook.tandem, 125), False),
     ("Engine, 175", textbook.engine, True),
-    ("Engine, 420", partial(textbook.engine, 420), True),
+    ("Engine, 640", partial(textbook.engine, 640), True),
     ("Job search, 500", textbook.job_search, True),
     ("Airline seats, 300 × 100", partial(textbook.airline, 300, 100), False),
     ("Dealer, 3,000", textbook.dealer, True),
@@ -33,16 +33,16 @@ TEXTBOOK = [
 # The same for models with a seed. These seeds and sizes, but for the tiny one, are untuned.
 SYNTHETIC = [
     ("Tiny, 5 × 3", partial(dense, 5, actions=3), True),
-    ("Dense, 40 × 4", partial(dense, 40, actions=4), True),
-    ("Dense, 700 × 8", partial(dense, 700, actions=8), True),
-    ("Garnet, 800 × 3", partial(garnet, 800, actions=3), False),
-    ("Garnet, 6·10⁴ × 5", partial(garnet, 60_000), False),
-    ("Grid, 160² × 4", partial(grid, 160), False),
-    ("Grid, 100² × 4, shuffled", lambda seed: shuffled(*grid(100, seed)), False),
-    ("Grid, 70² × 4, no goal", partial(landscape, 70), True),
-    ("Queue, 8,000 × 4", partial(queue, 8000, actions=4), True),
+    ("Dense, 36 × 5", partial(dense, 36, actions=5), True),
+    ("Dense, 850 × 7", partial(dense, 850, actions=7), True),
+    ("Garnet, 1,200 × 4", partial(garnet, 1200, actions=4), False),
+    ("Garnet, 8·10⁴ × 4", partial(garnet, 80_000, actions=4), False),
+    ("Grid, 175² × 4", partial(grid, 175), False),
+    ("Grid, 115² × 4, shuffled", lambda seed: shuffled(*grid(115, seed)), False),
+    ("Grid, 76² × 4, no goal", partial(landscape, 76), True),
+    ("Queue, 6,500 × 4", partial(queue, 6500, actions=4), True),
 ]
-SEEDS = 101, 102, 103
+SEEDS = 201, 202, 203
 DISCOUNTS = {"0.95": 0.95, "0.999": 0.999, "average": None}
 
 

@@ -170,6 +170,45 @@ def test_a_better_cycle_is_not_hidden_by_a_huge_bias():
     assert average.solve(mdp).gain == pytest.approx(3 / (1 + rare), abs=1e-8)
 
 
+@pytest.mark.parametrize("lap", [(-1, -3), (1, -3), (1, -1)])
+def test_a_rare_prize_is_found_beside_a_cycle_that_earns_and_pays(lap):
+    """Quit for 1, or climb for free until 60 heads in a row pay 2. The cycle lies apart."""
+    top = 60
+    targets, rewards = np.full((top + 3, 2, 2), top), np.zeros((top + 3, 2))
+    targets[: top - 1, 1] = np.c_[np.arange(1, top), np.zeros(top - 1)]
+    targets[top + 1], targets[top + 2, 0] = top + 2, top + 1
+    rewards[: top - 1, 0], rewards[top - 1], rewards[top + 1], rewards[top + 2, 0] = 1, 2, *lap
+    found = discounted.solve(awkward.model(targets, 0.5, rewards), 1)
+    assert abs(found.value[0] - 2) <= found.error_bound <= 1e-8 and found.policy[0] == 1
+
+
+@pytest.mark.parametrize(("stake", "fee"), [(1, 1e-15), (1e6, 1e-8)])
+def test_a_slight_fee_for_staying_at_rest_is_never_paid_for_ever(stake, fee):
+    moves = np.eye(4)[[[1, 2, 1], [0, 0, 0], [3, 3, 3], [3, 3, 3]]]
+    mdp = MDP(moves, [[-fee, -stake, 0], [0] * 3, [stake] * 3, [0] * 3])
+    assert discounted.evaluate(mdp, discounted.solve(mdp, 1).policy, 1)[0] == 0
+
+
+def test_the_least_float_as_a_penalty_is_as_good_as_forbidding():
+    mdp = awkward.maze(np.random.default_rng(0), 200)
+    barred = np.where(np.arange(mdp.rewards.size).reshape(-1, 4) % 7 == 3, -INF, mdp.rewards)
+    for discount in 0.99, 1 - 1e-7, 1:
+        forbidden, dear = (
+            discounted.solve(MDP(mdp.rows, rewards), discount, 0)
+            for rewards in (barred, np.nan_to_num(barred))
+        )
+        assert dear.value == pytest.approx(forbidden.value, abs=1e-9)
+
+
+@pytest.mark.parametrize("services", [(0.2, 0.5), (0.5, 0.2)])
+def test_a_queue_that_one_action_would_keep_full_for_ages(services):
+    length = np.arange(1000)
+    targets = (length[:, None, None] + [[1, -1, 0]] * 2).clip(0, 999) * (length > 0)[:, None, None]
+    chances = [[0.5, service, 0.5 - service] for service in services]
+    found = average.solve(awkward.model(targets, chances, -np.c_[length, length]))
+    assert (found.gain == 0).all() and (found.policy[1:] == services.index(0.5)).all()
+
+
 def test_a_loose_bound_allows_for_its_own_rounding():
     """The gain is the tiny reward, at the very top of a span that reaches far below it."""
     moves = sparse.csr_array([[0, 1], [1, 0], [1, 0], [0.625, 0.375]])

@@ -45,7 +45,7 @@ def solve(mdp: MDP, discount: Any, tol: float = 1e-8) -> Solution:
     At discount 1, tied policies may linger for over 10⁹ steps, as on a large slippery lake. Then
     ``error_bound`` rests on a weaker test: no action gains more than rounding, even once the states
     of equal value are merged. What rounding still leaves in doubt is refused. A cycle whose rewards
-    and costs cancel to within rounding counts as earning nothing, and gets a weaker test too.
+    and costs cancel to within rounding counts as earning nothing, and gets the same test.
 
     Examples
     --------
@@ -58,7 +58,7 @@ def solve(mdp: MDP, discount: Any, tol: float = 1e-8) -> Solution:
     array([Fraction(2020, 91), Fraction(160, 13)], dtype=object)
     """
     mdp, discount = mdp.with_discount(discount)
-    found = in_any_kind(partial(_optimum, discount, checks.tolerance(tol)), mdp)
+    found = in_any_kind(partial(_optimum, discount), checks.tolerance(tol), mdp)
     policy = mdp.pairs.action[found.policy]
     return Solution(found.value, policy, found.bound, found.tied, mdp, discount)
 

@@ -21,6 +21,7 @@ from ..model import Pairs
 # A guess that has not fallen after so many sweeps of a component is a poor one. The first few pass
 # over the states that have fallen.
 MAX_SWEEPS, PARTIAL_SWEEPS = 16, 5
+HUGE = 1e300  # A greater penalty is as good as infinite, and its rounding does not matter.
 
 
 class Advantages(NamedTuple):
@@ -36,13 +37,19 @@ class Advantages(NamedTuple):
         """The advantages over ``v + shift``. That sum is never formed, so it keeps more digits."""
         change = advantages(pairs.paying(np.zeros(len(pairs))), discount, shift)
         lower, upper = self.lower + change.lower, self.upper + change.upper
-        return Advantages(lower * (1 - EPS * np.sign(lower)), upper * (1 + EPS * np.sign(upper)))
+        with np.errstate(over="ignore"):
+            return Advantages(
+                lower * (1 - EPS * np.sign(lower)), upper * (1 + EPS * np.sign(upper))
+            )
 
 
 def advantages(
     pairs: Pairs, discount: float | None, values: Array, policy: Array = NO_INDICES
 ) -> Advantages:
-    """A pair that is sure to lose to `policy` gets wider bounds, and its row is not read."""
+    """A pair that is sure to lose to `policy` gets wider bounds, and its row is not read.
+
+    At discount 1, where a pair may stop, pass no `policy`.
+    """
     table, size = pairs.table, len(pairs.rewards)
     lower, upper, rate = np.empty(size), np.empty(size), 1.0 if discount is None else discount
     given = *table, pairs.first, pairs.rewards, rate, discount == 1, values, policy, lower, upper
@@ -63,9 +70,10 @@ def span_bounds(found: Advantages, used: Array) -> tuple[float, float]:
 def ties(
     pairs: Pairs, found: Advantages, policy: Array, slack: Array
 ) -> tuple[Array, Array, Array]:
-    """The pairs of `policy` and those that may lose under their state's `slack`, and the lowest.
+    """Which pairs tie, each state's first tied pair, and the stake of each pair.
 
-    Also returns the stake of each pair: what it may gain or, if it is one of those, lose.
+    The policy's pairs tie, and so does any that may lose less than its state's `slack`. A stake is
+    the most that a pair may gain or, if it ties, lose.
     """
     tied, lowest, stakes = np.empty(len(pairs), bool), np.empty_like(policy), np.empty(len(pairs))
     _ties(pairs.first, *found, policy, slack, tied, lowest, stakes)
@@ -76,9 +84,10 @@ def total_bound(pairs: Pairs, discount: float, paid: Array, guess: Array) -> flo
     """A bound on the total that any policy is `paid`, or infinity if the `guess` leads to none.
 
     Back up the guess, state by state in any order, and suppose that it ends strictly lower in every
-    state. The best total is a fixed point of those backups. Were it above the guess anywhere, it
-    would have to fall too, where it is most so. Hence it lies below the guess, and below what that
-    has become. In the same way, a policy that never stops must lose without limit.
+    state. The best total, with the option to quit for 0, is a fixed point of those backups. If it
+    exceeded the guess by at most c, they would leave it less than c above: a contradiction. So it
+    lies below the guess, and below what that has become. In the same way, a policy that never stops
+    must lose without limit.
     """
     bound, components = guess.copy(), pairs.graph.components
     _descend(pairs.table, pairs.first, paid, discount, *components, guess, bound)
@@ -114,11 +123,12 @@ def _advantages(
             lower[held], upper[held] = _advantage(
                 table, held, state, rewards[held], discount, stopping, values
             )
+            # The margin keeps a pair that is not read from passing for a tie.
             hopeless = lower[held] - most - (top - bottom) / 100
         for pair in range(unsigned(first[state]), unsigned(first[state + unsigned(1)])):
             reward = rewards[pair]
             if reward < hopeless:  # It would lose even if it led to the best state.
-                rounding = EPS * abs(reward) if reward > -np.inf else 0.0
+                rounding = EPS * (abs(reward) if reward > -HUGE else HUGE)
                 lower[pair], upper[pair] = reward + least - rounding, reward + most + rounding
             elif pair != held:
                 lower[pair], upper[pair] = _advantage(
@@ -207,7 +217,7 @@ def _advantage(
             mean, size, begin = mean + term, size + abs(term), begin + unsigned(1)
     if stopping and length == 1 and indices[last] == state:
         mean, size = -here, abs(here)
-    lost, paid = (1 - discount) * here, abs(reward) if reward > -np.inf else 0.0
+    lost, paid = (1 - discount) * here, abs(reward) if reward > -HUGE else HUGE
     # A sum of n terms errs by n / 2 units, and a row may miss 1 by as many.
     rounding = EPS * ((length + 4.0) * size + 2 * (paid + abs(lost)))
     middle = reward - lost + discount * mean

@@ -116,8 +116,8 @@ def refine(solver: "Components", discount: float, tol: float) -> Optimum | None:
 def _width(solver: "Components", discount: float, paid: Array, shares: Array, goal: float) -> float:
     """A proved bound on the total of `paid`, or infinity. It need only meet the `goal`.
 
-    A concave function of the value, whose `shares` are given, falls on average along a path, and so
-    is a good guess. Failing that, the best total is sought.
+    `shares` is each value's size as a share of the largest. A concave function of it falls on
+    average along a path, and so is a good guess. Failing that, the best total is sought.
     """
     width = certificate.total_bound(solver.pairs, discount, paid, goal / 4 * (1 + np.sqrt(shares)))
     if width < np.inf:

@@ -1,7 +1,8 @@
 """The best gain of a model of floats, with a proved bound, and a policy with the best bias.
 
-Where one gain serves every state, the span of one residual encloses it. Otherwise that holds within
-each end component, and choosing among those is a shortest path problem.
+Where one gain serves every state, the span of one residual encloses it. Where gains form levels,
+a span for each level does. Otherwise each end component has a gain of its own, and choosing among
+those is a shortest path problem.
 """
 
 from contextlib import suppress
@@ -103,7 +104,7 @@ def _with_levels(pairs: Pairs, start: Array, tol: float) -> Optimum | None:
 
 
 def _staying(pairs: Pairs, level: Array) -> Array:
-    """Whether each pair surely stays in its level. None counts if some pair may rise."""
+    """Whether each pair surely stays in its level. All False, if any pair may rise."""
     if level.min() == level.max():
         return np.ones(len(pairs), bool)
     graph = pairs.graph

@@ -27,33 +27,46 @@ NEGLIGIBLE = 1e-9  # The share of a value that may be left in doubt, where polic
 MAX_ROUNDS = 500
 
 
-def solve(pairs: Pairs, tol: float, may_earn: bool = False) -> Optimum:
-    """The optimum, given that no end component is free of cost.
-
-    If a cycle `may_earn`, that is not given, and only the certificate's proof of it will do.
-    """
-    return in_solving_order(pairs, partial(_solve, tol=tol, may_earn=may_earn))
+def solve(pairs: Pairs, tol: float) -> Optimum:
+    """The optimum, given that no end component is free of cost."""
+    return in_solving_order(pairs, partial(_solve, tol))
 
 
-def _solve(pairs: Pairs, tol: float, may_earn: bool) -> Optimum:
-    size = abs(pairs.rewards).max()  # It may be infinite, which does no harm.
-    solver, ceiling = Components(pairs, 1.0), LONGEST_TASK * pairs.rewards.max()
-    if not solver.reach(goal_for(tol, size) / USUAL_TASK, ceiling if may_earn else np.inf):
-        raise _too_slow()
-    found = refine(solver, 1.0, tol)
-    if found and (may_earn or found.bound <= max(tol, NEGLIGIBLE * abs(found.value).max())):
+def prove(pairs: Pairs, tol: float) -> Optimum:
+    """The optimum, if the certificate proves that every cycle loses, though some steps earn."""
+    ceiling = LONGEST_TASK * float(pairs.rewards.max())
+    if found := _certified(Components(pairs, 1.0), tol, ceiling):
         return found
-    if may_earn:
-        raise _too_slow()
+    raise _too_slow()
+
+
+def improve(pairs: Pairs, usable: Array, tol: float) -> Optimum:
+    """The optimum by the weaker test alone, from the `usable` pairs that are quickest to stop."""
+    stopping = pairs.graph.loops & (pairs.rewards > -np.inf)
+    start = steered(pairs, pairs.lowest(stopping), pairs.owners(stopping), usable)
+    return _with_lowest_actions(pairs, _solve_lingering(pairs, start, tol))
+
+
+def _solve(tol: float, pairs: Pairs) -> Optimum:
+    solver = Components(pairs, 1.0)
+    found = _certified(solver, tol, np.inf)
+    if found and found.bound <= max(tol, NEGLIGIBLE * abs(found.value).max()):
+        return found
     try:
         weaker = _solve_lingering(pairs, solver.policy.astype(np.intp), tol)
-    except RoundingError:
-        if found:
-            return found
-        raise
-    if found and found.bound <= weaker.bound:
-        return found
-    return weaker.preferring(pairs.lowest(weaker.tied), partial(_evaluate, pairs))
+    except RoundingError:  # Among ties, the search may have chosen to wait for ages.
+        return found or improve(pairs, pairs.rewards > -np.inf, tol)
+    return found if found and found.bound <= weaker.bound else _with_lowest_actions(pairs, weaker)
+
+
+def _certified(solver: Components, tol: float, ceiling: float) -> Optimum | None:
+    size = abs(solver.pairs.rewards).max()  # It may be infinite, which does no harm.
+    is_finite = solver.reach(goal_for(tol, size) / USUAL_TASK, ceiling)
+    return refine(solver, 1.0, tol) if is_finite else None
+
+
+def _with_lowest_actions(pairs: Pairs, best: Optimum) -> Optimum:
+    return best.preferring(pairs.lowest(best.tied), partial(_evaluate, pairs))
 
 
 def solve_merged(

@@ -20,6 +20,7 @@ from .reports import PolicyReport, StateReport, heading
 REDONE_STATES, REDONE_SPARSE_STATES, REDONE_ENTRIES = 20, 100, 1000
 # In an exact model of more states, floats find the policy first, and fractions just prove it.
 GUIDED_STATES = 8
+USUAL_TOL = 1e-8
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Optimum:
     bias: Array | None = None
 
     def preferring(self, policy: Array, evaluate: Callable[[Array], Array]) -> "Optimum":
-        """With another `policy` of tied pairs, unless its slight losses add up over a long wait."""
+        """Switch to a `policy` of tied pairs if it earns within the bound, which may double."""
         if (policy != self.policy).any():
             with suppress(RoundingError):
                 if (loss := abs(self.value - evaluate(policy)).max()) <= self.bound:
@@ -41,15 +42,18 @@ class Optimum:
         return self
 
 
-def in_any_kind(solve: Callable[[MDP], Optimum], mdp: MDP) -> Optimum:
-    """Call `solve`. If rounding defeats it on a small model, call it again with fractions."""
+def in_any_kind(solve: Callable[[float, MDP], Optimum], tol: float, mdp: MDP) -> Optimum:
+    """Call `solve`. If rounding defeats it, try fractions, or on a large model the usual `tol`."""
     try:
-        return solve(mdp)
+        return solve(tol, mdp)
     except RoundingError:
         is_sparse = len(matrices.entries(mdp.pairs.rows)[0]) <= REDONE_ENTRIES
-        if mdp.n_states > (REDONE_SPARSE_STATES if is_sparse else REDONE_STATES):
+        is_small = mdp.n_states <= (REDONE_SPARSE_STATES if is_sparse else REDONE_STATES)
+        if not (is_small or tol < USUAL_TOL):
             raise
-    found = solve(mdp.as_kind(Kind.RATIONAL))
+    if not is_small:
+        return solve(USUAL_TOL, mdp)
+    found = solve(tol, mdp.as_kind(Kind.RATIONAL))
     value = convert(found.value, Kind.FLOAT)
     bias = found.bias if found.bias is None else np.array(found.bias.clip(-1e308, 1e308), float)
     size = abs(value[value > -np.inf]).max()

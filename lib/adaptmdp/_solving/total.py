@@ -5,18 +5,18 @@ surely ends it has the value -inf, provided that going on for ever costs.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
 import numpy as np
 
 from .._core import matrices
-from .._core.arithmetic import EPS, Array, RoundingError, sign
+from .._core.arithmetic import Array, RoundingError, sign
 from .._core.chain import Chain
 from ..average import multichain
 from ..model import MDP, Pairs
-from . import certificate, gains, shortest_path
-from .enclosure import USABLE
+from . import gains, shortest_path
 from .solutions import Optimum
 
 Refuse = Callable[[int], NoReturn]  # Of a state that recurs and pays.
@@ -29,7 +29,7 @@ class Task:
         self.pairs, graph = pairs, pairs.graph
         self.pays, is_acyclic = _pays(pairs), len(graph.components[1]) > pairs.n_states
         earns = self.pays if pairs.exact else self.pays & (pairs.rewards >= 0)
-        # The pairs that may be taken for ever. Where none earns, a rough idea of them will do.
+        # The pairs that may be taken for ever. If none earns, any superset will do.
         self.lasting = graph.loops if is_acyclic else np.ones(len(pairs), bool)
         if is_acyclic or earns.any():
             self.labels, self.lasting = graph.end_components(self.lasting)
@@ -97,25 +97,35 @@ def _solve(task: Task, unit: set, tol: float, refuse: Refuse) -> Optimum:
         earning = graph.end_components(task.lasting & (pairs.rewards >= 0))[1] & (pairs.rewards > 0)
         if earning.any():
             refuse(int(pairs.state[earning.argmax()]))
-    if not (pairs.exact or (task.may_earn_for_ever & (pairs.rewards == 0)).any()):
-        try:
-            return _solve_as_shortest_path(task, tol)
-        except RoundingError:  # Its rewards and costs may cancel round some cycle.
-            if not task.may_earn_for_ever.any():
-                raise
-    return _solve_as_bias(task, unit, tol, refuse)
+    if pairs.exact:
+        best = _best_bias(task, None, unit, refuse)
+        return Optimum(
+            best.chain.until_anchor(pairs.rewards[best.policy]), best.policy, best.tied, 0
+        )
+    if not task.may_earn_for_ever.any():
+        return _as_shortest_path(task, lambda merged, _: shortest_path.solve(merged, tol))
+    if (pairs.rewards[task.may_earn_for_ever] > 0).all():
+        with suppress(RoundingError):
+            return _as_shortest_path(task, lambda merged, _: shortest_path.prove(merged, tol))
+    # A cycle may earn or cancel, or tied policies may linger.
+    tied = _best_bias(task, gains.solve(pairs, tol).policy, unit, refuse).tied
+    return _as_shortest_path(
+        task, lambda merged, source: shortest_path.improve(merged, tied[source], tol)
+    )
 
 
-def _solve_as_shortest_path(task: Task, tol: float) -> Optimum:
-    """Each set of resting states becomes one, which may stop."""
+def _as_shortest_path(task: Task, solve: Callable[[Pairs, Array], Optimum]) -> Optimum:
+    """Each set of resting states becomes one, which may stop. `solve` is as in `solve_merged`."""
     pairs, graph = task.pairs, task.pairs.graph
-    solve = partial(shortest_path.solve, tol=tol, may_earn=bool(task.may_earn_for_ever.any()))
-    if (idling := graph.loops & task.pays).any():
+    has_sets = (task.resting & ~graph.loops).any()
+    # A pair that pays to stay in its set never helps, and would pass for one that stops.
+    idling = graph.stays_within(task.labels, task.pays) if has_sets else graph.loops & task.pays
+    if idling.any():
         pairs = pairs.paying(np.where(idling, -np.inf, pairs.rewards))
-    if not (task.resting & ~graph.loops).any():
-        return solve(pairs)
-    merger = pairs, task.labels, task.resting, np.zeros(pairs.n_states)
-    best = shortest_path.solve_merged(*merger, lambda merged, _: solve(merged))
+    if not has_sets:
+        return solve(pairs, np.arange(len(pairs)))
+    stops = np.zeros(pairs.n_states)
+    best = shortest_path.solve_merged(pairs, task.labels, task.resting, stops, solve)
     # In each state the lowest tied action, wherever those end the task.
     lowest, ended = pairs.lowest(best.tied), pairs.owners(task.resting) & (best.value == 0)
     ends = np.zeros(pairs.n_states, bool)
@@ -126,23 +136,12 @@ def _solve_as_shortest_path(task: Task, tol: float) -> Optimum:
     )
 
 
-def _solve_as_bias(task: Task, unit: set, tol: float, refuse: Refuse) -> Optimum:
+def _best_bias(task: Task, start: Array | None, unit: set, refuse: Refuse) -> multichain.Step:
     """When the best policy's recurrent states pay nothing, its bias is its total reward."""
-    pairs = task.pairs
-    start = None if pairs.exact else gains.solve(pairs, tol).policy
-    best = multichain.solve(pairs, start, unit, resting=~task.pays)
-    chain = best.chain
-    if (paying := chain.recurrent & task.pays[best.policy]).any():
+    best = multichain.solve(task.pairs, start, unit, resting=~task.pays)
+    if (paying := best.chain.recurrent & task.pays[best.policy]).any():
         refuse(int(paying.argmax()))
-    value = chain.until_anchor(pairs.rewards[best.policy])
-    if pairs.exact:
-        return Optimum(value, best.policy, best.tied, 0)
-    low, high = certificate.span_bounds(certificate.advantages(pairs, None, value), best.policy)
-    size, steps = abs(value).max(), chain.until_anchor(1.0 * ~chain.recurrent).max()
-    bound = (steps + 1) * (high - low) + EPS * size
-    if not bound <= max(tol, USABLE * size):
-        raise RoundingError("This task lasts so long that rounding hides its total reward.")
-    return Optimum(value, best.policy, best.tied, bound)
+    return best
 
 
 def _pays(pairs: Pairs) -> Array:

@@ -1,7 +1,6 @@
 """The long-run reward per step, for a known model."""
 
 from contextlib import suppress
-from functools import partial
 from typing import Any, cast
 
 from .._core import checks
@@ -40,7 +39,7 @@ def solve(mdp: MDP, tol: float = 1e-8) -> AverageSolution:
     >>> solution.gain[0], solution.policy
     (Fraction(1588, 119), array([1, 1, 1]))
     """
-    found = in_any_kind(partial(_optimum, checks.tolerance(tol)), mdp)
+    found = in_any_kind(_optimum, checks.tolerance(tol), mdp)
     policy, bias = mdp.pairs.action[found.policy], cast(Any, found.bias)
     return AverageSolution(found.value, bias, mdp, policy, found.bound, found.tied)
 

@@ -24,7 +24,8 @@ def _survey(
     sound, is_sparse, one = True, len(indices) > 0, unsigned(1)
     for state in range(unsigned(start), unsigned(stop)):
         sound &= first[state] < first[state + one]
-    # A sparse row stores no zero, and its columns rise. So they may fall only where a row begins.
+    # A sparse row stores no zero, and its columns rise. Count every fall, and then take away those
+    # at the start of a row.
     least, falls = SMALLEST if is_sparse else 0.0, 0
     low, high = unsigned(indptr[first[start]]), unsigned(indptr[first[stop]])
     for k in range(low + one, high if is_sparse else low):

@@ -55,10 +55,15 @@ class Components:
         evaluator, order = self._evaluator, np.sort(states)
         evaluator.begin(states)
         least, smallest, idle, earlier, switches = np.inf, np.inf, 0, 0, 4 * len(states)
+        record = np.full(len(states), -np.inf)
         for turn in range(MAX_ROUNDS):
             evaluator.evaluate(accuracy, roughly=switches > 0 and turn < LATE)
-            if ceiling < np.inf and not self.values[states].max() <= ceiling:
+            values = self.values[states]
+            if not values.max() <= ceiling:
                 return
+            # Exact values rise from round to round, unless rounding is choosing the actions.
+            has_risen = not evaluator.is_exact or (values - record).sum() > 0
+            record = values if has_risen and evaluator.is_exact else record
             # Sweeps in place spread good news fast, but can take the wind out of Howard's step.
             in_place = turn % 2 == 0 or switches < earlier / 2
             earlier = switches
@@ -72,7 +77,7 @@ class Components:
                 self._back_up(order[::-1].copy(), accuracy)
             # The model's own order reads memory in turn, but may not follow the moves.
             order = states if turn >= LATE / 2 else order
-            if excess < least / 2 or (switches and change > IDLE * abs(self.values[states]).max()):
+            if excess < least / 2 or (switches and has_risen and change > IDLE * abs(values).max()):
                 least, idle = excess, 0
             else:
                 idle += 1

@@ -12,7 +12,7 @@ from .backup import Model, expected
 
 WARM_UP = 4  # Sweeps before their rate of progress is judged, beyond those that a backup costs.
 # Past so many entries, rows this short are copied together, so that a sweep reads memory in turn.
-MANY_ENTRIES, SHORT_ROW = 5000, 32
+MANY_ENTRIES, COPIED_ROW = 5000, 32
 SLOW_RATE = 0.8  # If a plain sweep leaves more of the residual, sweeps in place are tried.
 # Two sweeps in place must leave less than this share, and less than the plain ones that they cost.
 IN_PLACE_RATE, IN_PLACE_COST = 0.85, 12
@@ -43,7 +43,7 @@ class Follower:
         self.has_split = False  # Whether what is left of the residual is a difference of gains.
         self._held, begin, end = np.full((3, size), n_pairs, np.uint32)
         indices, data = model.indices, np.empty(0)
-        if len(indices) and MANY_ENTRIES < self._work <= SHORT_ROW * size < SHORT_ROW * n_pairs:
+        if len(indices) and MANY_ENTRIES < self._work <= COPIED_ROW * size < COPIED_ROW * n_pairs:
             room = _make_room(model, begin)
             indices, data = np.empty(room, np.uint32), np.empty(room)
         elif not len(indices):
