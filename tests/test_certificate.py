@@ -54,6 +54,17 @@ def test_the_route_that_a_model_takes(family, size, discount, method):
     assert type(found.method) is method
 
 
+def test_a_search_that_can_neither_iterate_nor_eliminate_soon_gives_up(monkeypatch):
+    mdp, honest, rounds = made(awkward.nearly_split, 2100), evaluation.Evaluator.evaluate, []
+    monkeypatch.setattr(evaluation, "MAX_FILLED_BLOCK", 0)
+    monkeypatch.setattr(
+        evaluation.Evaluator, "evaluate", lambda *a, **k: rounds.append(honest(*a, **k))
+    )
+    with pytest.raises(ValueError, match="rounding hides"):
+        discounted.solve(mdp, 1 - 1e-13)
+    assert len(rounds) < components.MAX_ROUNDS / 4
+
+
 def test_only_actions_that_are_amounts_are_climbed():
     rng = np.random.default_rng(0)
     unordered = awkward.random_moves(rng, rng.integers(300, size=(300, 40, 2)))

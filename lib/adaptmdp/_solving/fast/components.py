@@ -62,7 +62,8 @@ class Components:
             if not values.max() <= ceiling:
                 return
             # Exact values rise from round to round, unless rounding is choosing the actions.
-            has_risen = not evaluator.is_exact or (values - record).sum() > 0
+            # Rough ones are trusted until iteration fails.
+            has_risen = (values - record).sum() > 0 if evaluator.is_exact else evaluator.may_iterate
             record = values if has_risen and evaluator.is_exact else record
             # Sweeps in place spread good news fast, but can take the wind out of Howard's step.
             in_place = turn % 2 == 0 or switches < earlier / 2

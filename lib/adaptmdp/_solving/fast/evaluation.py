@@ -8,8 +8,10 @@ from collections import Counter
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from ..._core.arithmetic import EPS, Array
+from ..._core.dense_elimination import dense_solver
 from ..._core.elimination import ROW_WORK, Split, factorise, new_split, pack, substitute
 from ..._core.graphs import UNMARKED, Graph, strong_components
 from ..._core.jit import helper, kernel, lean_kernel, portable, signed, unsigned
@@ -23,7 +25,7 @@ ROUGH, FINE = 3e-2, 1e-8  # By how much BiCGSTAB shrinks a residual, while and a
 SMALL_BLOCK = 200  # Up to this size, elimination is tried however often it has failed.
 WHOLE = 0.98  # Once a block has held this share of the states, they are iterated on as one.
 MAX_FAILURES = 2  # The first values may be too rough to give a good order.
-MAX_FILLED_BLOCK = 2000  # The largest that is eliminated although its factors will be dense.
+MAX_FILLED_BLOCK = 5000  # The largest that is eliminated although its factors will be dense.
 NEVER_ENDING = 1e-150  # With this leak, a policy that never stops gets a huge but finite value.
 
 
@@ -75,11 +77,16 @@ class Evaluator:
         return strong_components(*edges, self.model.indices, self.states, self._marks)
 
     def _eliminate_at_any_cost(self, states: Array) -> bool:
-        if self._rank is None and len(states) > MAX_FILLED_BLOCK:
-            return False
-        states = states if self._rank is None else states[self._rank[states].argsort()]
         given = self.model, self.policy, self.values, self.leak, self._marks
-        return _eliminate(*given, states, MAX_WORK / (ROW_WORK * len(states)))
+        if self._rank is not None:
+            states = states[self._rank[states].argsort()]
+            return _eliminate(*given, states, MAX_WORK / (ROW_WORK * len(states)))
+        if len(states) > MAX_FILLED_BLOCK:
+            return False
+        (indptr, _, indices, data, _), leaks, b = _system(*given, states)
+        moves = sparse.csr_array((data, indices, indptr), (len(b), len(b))).toarray()
+        self.values[states] = dense_solver(moves, leaks)(b)
+        return True
 
     @cached_property
     def _rank(self) -> Array | None:
