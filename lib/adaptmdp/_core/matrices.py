@@ -37,7 +37,7 @@ def table_of(matrix: Any) -> Table:
 
 def starts(groups: Array, size: int) -> Array:
     """Where each of `size` groups starts in a sorted list, and where the last one ends."""
-    if len(groups) > 16 * size or size < 100:
+    if len(groups) > 16 * size or size < 100:  # Then searching is quicker than counting.
         return groups.searchsorted(np.arange(size + 1))
     found = np.zeros(size + 1, np.intp)
     np.bincount(groups, minlength=size).cumsum(out=found[1:])

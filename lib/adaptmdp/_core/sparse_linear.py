@@ -26,7 +26,9 @@ from .krylov import RETURNS, bicgstab, precondition
 CHEAP_SWEEPS = 20  # Elimination is tried first, for as long as so many sweeps would take.
 MAX_REFINEMENTS = 40  # Each gains eight digits, so these span every float.
 MAX_WORK, MAX_DENSE_STATES = 5e10, 8000  # The limits of sparse and of dense elimination.
-SLOW_LEAK, FLAT_BAND = 1e-4, 3  # The band of a square grid is the root of its size.
+# A graph is flat if its band is within this factor of a square grid's, the root of its size.
+# On a larger one than this, iteration may win after all, if the walk drifts.
+SLOW_LEAK, FLAT_BAND, MAX_FLAT_STATES = 1e-4, 3, 50_000
 # The expected number of steps before stopping is the system's condition number. Past the first,
 # elimination is preferred. Past the second, nothing else will do.
 WELL_CONDITIONED, ILL_CONDITIONED = 1e7, 1e14
@@ -141,7 +143,7 @@ class SparseSystem:
     @cached_property
     def _is_slow_and_flat(self) -> bool:
         """On a surface, a long walk takes iteration several times as long as elimination."""
-        is_slow = self.leak.min() < SLOW_LEAK
+        is_slow = self.leak.min() < SLOW_LEAK and self.size <= MAX_FLAT_STATES
         return is_slow and matrices.least_band(self.moves) <= FLAT_BAND * self.size**0.5
 
     @cached_property
