@@ -53,7 +53,8 @@ def advantages(
     table, size = pairs.table, len(pairs.rewards)
     lower, upper, rate = np.empty(size), np.empty(size), 1.0 if discount is None else discount
     given = *table, pairs.first, pairs.rewards, rate, discount == 1, values, policy, lower, upper
-    in_parts(_advantages, pairs.first, pairs.work, *given)
+    work = len(table.data) // (1 if len(table.indices) else 4) + 2 * size  # Dense rows are quick.
+    in_parts(_advantages, pairs.first, work, *given)
     return Advantages(lower, upper)
 
 

@@ -20,7 +20,7 @@ from .reports import PolicyReport, StateReport, heading
 REDONE_STATES, REDONE_SPARSE_STATES, REDONE_ENTRIES = 20, 100, 1000
 # In an exact model of more states, floats find the policy first, and fractions just prove it.
 GUIDED_STATES = 8
-USUAL_TOL = 1e-8
+USUAL_TOL = 1e-8  # The solvers' default. Asking for more must not turn an answer into a refusal.
 
 
 @dataclass

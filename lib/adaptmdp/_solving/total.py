@@ -7,7 +7,7 @@ surely ends it has the value -inf, provided that going on for ever costs.
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -31,10 +31,11 @@ class Task:
         earns = self.pays if pairs.exact else self.pays & (pairs.rewards >= 0)
         # The pairs that may be taken for ever. If none earns, any superset will do.
         self.lasting = graph.loops if is_acyclic else np.ones(len(pairs), bool)
-        if is_acyclic or earns.any():
+        is_narrowed = is_acyclic or earns.any()
+        if is_narrowed:
             self.labels, self.lasting = graph.end_components(self.lasting)
         self.resting, self.can_end = self.lasting, np.ones(pairs.n_states, bool)
-        if (self.lasting & self.pays).any() or not (is_acyclic or earns.any()):
+        if (self.lasting & self.pays).any() or not is_narrowed:
             self.labels, self.resting = graph.end_components(self.lasting & ~self.pays)
             self.can_end = graph.sure_attractor(pairs.owners(self.resting))
         self.may_earn_for_ever = earns & self.lasting
@@ -114,7 +115,7 @@ def _solve(task: Task, unit: set, tol: float, refuse: Refuse) -> Optimum:
     )
 
 
-def _as_shortest_path(task: Task, solve: Callable[[Pairs, Array], Optimum]) -> Optimum:
+def _as_shortest_path(task: Task, solve: Callable[[Pairs, Any], Optimum]) -> Optimum:
     """Each set of resting states becomes one, which may stop. `solve` is as in `solve_merged`."""
     pairs, graph = task.pairs, task.pairs.graph
     has_sets = (task.resting & ~graph.loops).any()
@@ -123,7 +124,7 @@ def _as_shortest_path(task: Task, solve: Callable[[Pairs, Array], Optimum]) -> O
     if idling.any():
         pairs = pairs.paying(np.where(idling, -np.inf, pairs.rewards))
     if not has_sets:
-        return solve(pairs, np.arange(len(pairs)))
+        return solve(pairs, slice(None))
     stops = np.zeros(pairs.n_states)
     best = shortest_path.solve_merged(pairs, task.labels, task.resting, stops, solve)
     # In each state the lowest tied action, wherever those end the task.

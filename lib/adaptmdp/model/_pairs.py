@@ -69,11 +69,6 @@ class Pairs:
         """The rows of floats, as compiled loops read them."""
         return matrices.table_of(self.rows)
 
-    @property
-    def work(self) -> int:
-        """What a pass over the `table` costs, in entries of a sparse row."""
-        return len(self.table.data) // (1 if len(self.table.indices) else 4) + 2 * len(self.state)
-
     def find(self, states: Array, actions: Array) -> Array:
         """The number of each given pair, or -1 if it is not allowed."""
         width = max(self.action.max(), actions.max(initial=0)) + 1

@@ -72,7 +72,7 @@ def _iterate(
         if high - low <= noise or (gained <= noise and not high - low < earlier / 2):
             return high - low <= max(goal, 8 * noise)
         earlier = high - low if gained <= noise else np.inf
-        if turn == 0 or gained > 0:
+        if turn == 0 or gained > 0:  # A helper for these steps would slow the first compilation.
             _fill(model, policy, stride, lu, spare[1])
             eliminate(lu, size, stride, band, spare[1])
         _substitute(lu, stride, band, step)

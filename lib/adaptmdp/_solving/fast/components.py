@@ -16,9 +16,10 @@ from .evaluation import Evaluator, until_leaving
 
 BATCH = 4000  # Smaller components are solved together, since calls from Python would cost more.
 MAX_ROUNDS, MAX_IDLE_ROUNDS = 2000, 4
-# Rough evaluations are misleading the search if a change grows by this factor, or if many actions
-# still switch after this many rounds. Elimination then takes over, if it stays sparse.
-SETBACK, LATE = 100, 20
+# Rough evaluations are misleading the search if a change grows by this factor, or if after so many
+# rounds this share of the states still switch. Elimination then takes over, if it stays sparse.
+SETBACK, LATE, MANY_SWITCHES = 100, 20, 0.1
+OWN_ORDER_ROUNDS = 10  # The model's own order reads memory in turn, but may not follow the moves.
 # As shares of a value: the change that rounding explains, and one too small to count as progress.
 NOISE, IDLE = 4 * EPS, 64 * EPS
 
@@ -71,13 +72,14 @@ class Components:
             excess, change, switches = self._back_up(order, accuracy, in_place=in_place)
             if excess <= 1 or (evaluator.is_exact and not switches):
                 return
-            if change > SETBACK * smallest or (turn >= LATE and switches > len(states) / 10):
+            if change > SETBACK * smallest or (
+                turn >= LATE and switches > MANY_SWITCHES * len(states)
+            ):
                 evaluator.may_iterate &= self.pairs.graph.sparing_order is None
             smallest = min(smallest, change)
             if switches and in_place:  # Good news may travel either way.
                 self._back_up(order[::-1].copy(), accuracy)
-            # The model's own order reads memory in turn, but may not follow the moves.
-            order = states if turn >= LATE / 2 else order
+            order = states if turn >= OWN_ORDER_ROUNDS else order
             if excess < least / 2 or (switches and has_risen and change > IDLE * abs(values).max()):
                 least, idle = excess, 0
             else:

@@ -1,7 +1,5 @@
 """Modified policy iteration, after Puterman and Shin, for a model that mixes fast."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._core.arithmetic import EPS, Array
@@ -62,22 +60,18 @@ class Sweeps(Follower):
         """Redo the last sweep with better actions. Returns its span, and their greatest gain."""
         model, policy = self.model, self.policy
         if self._climbs:
-            span, gained = _outcome([_climb(model, self.earlier, self.values, policy)])
+            span, gained = _climb(model, self.earlier, self.values, policy)
             if min(span, gained) > goal:
                 return span, gained
         rise = model.discount * (self.earlier - self._backed_up).max()
         self._backed_up[:] = self.earlier
         given = model, self.earlier, self.values, policy, self._q, rise, self._margin, is_known
         work = len(model.data) // (2 if len(model.indices) else 16) + len(self._q)
-        return _outcome(in_parts(_backup, model.first, work, *given))
+        lows, highs, gains = zip(*in_parts(_backup, model.first, work, *given), strict=True)
+        return max(highs) - min(lows), max(gains)
 
 
 _backup = lean_kernel(backup)
-
-
-def _outcome(parts: list[Any]) -> tuple[float, float]:
-    low, high, gained = zip(*parts, strict=True)
-    return max(high) - min(low), max(gained)
 
 
 @lean_kernel
@@ -92,12 +86,11 @@ def _is_smooth(model: Model, values: Array) -> bool:
 
 
 @lean_kernel
-def _climb(
-    model: Model, values: Array, improved: Array, policy: Array
-) -> tuple[float, float, float]:
+def _climb(model: Model, values: Array, improved: Array, policy: Array) -> tuple[float, float]:
     """Like `backup`, but each state only steps to a neighbouring action for as long as that gains.
 
     Where actions are many they are mostly amounts, and this finds the best after reading a few.
+    Returns the span of the change, and the most that a new action gained.
     """
     low, high, improvement = np.inf, -np.inf, 0.0
     for state in range(len(policy)):
@@ -112,4 +105,4 @@ def _climb(
         improved[state], policy[state] = best, chosen
         low, high = min(low, best - values[state]), max(high, best - values[state])
         improvement = max(improvement, best - own)
-    return low, high, improvement
+    return high - low, improvement
