@@ -6,9 +6,11 @@ from pathlib import Path
 import awkward
 import numpy as np
 import pytest
+from scipy import sparse
 
 from adaptmdp import MDP, average, discounted
-from adaptmdp._solving import certificate, renumbering
+from adaptmdp._core.arithmetic import Kind
+from adaptmdp._solving import certificate, goal, renumbering
 from adaptmdp._solving.fast import banded, components, evaluation, following, search, sweeps
 
 
@@ -70,6 +72,42 @@ def test_only_actions_that_are_amounts_are_climbed():
     unordered = awkward.random_moves(rng, rng.integers(300, size=(300, 40, 2)))
     for mdp, climbs in (made(awkward.amounts, 300), True), (unordered, False):
         assert search.Search(mdp.pairs, 0.9).method._climbs == climbs
+
+
+@pytest.mark.parametrize("size", [40, 600])
+@pytest.mark.parametrize("link", [0, 1e-9, 0.3])
+def test_a_chain_is_seen_to_mix_only_if_its_halves_are_well_joined(size, link):
+    """The halves are copies and so have equal gains, which no residual can tell apart."""
+    for seed in range(20):
+        half = awkward.mixing(np.random.default_rng(seed), size // 2)
+        moves, rewards = half.chain(np.zeros(size // 2, int))
+        moves = sparse.kron([[1 - link, link], [link, 1 - link]], moves, "csr")
+        found = search.Search(MDP(moves, np.tile(rewards, 2)[:, None]).pairs, 1.0)
+        found.values(1e-9)
+        assert found.has_converged and found.mixes() == (link == 0.3)
+
+
+@pytest.mark.parametrize("family", awkward.ENDING)
+@pytest.mark.parametrize("offset", [0, -2.5])
+def test_a_goal_gives_the_gain_and_bias_that_fractions_do(family, offset):
+    mdp = made(family, 64)
+    mdp = MDP(mdp.rows, mdp.rewards + offset)
+    found, truth = average.solve(mdp), average.solve(mdp.as_kind(Kind.RATIONAL))
+    assert (goal.solve(mdp.pairs, 1e-8) is None) == (family is awkward.bonuses)
+    assert found.gain == pytest.approx(truth.gain.astype(float), abs=1e-8)
+    for bias in found.bias, average.evaluate(mdp, found.policy).bias:
+        assert bias == pytest.approx(truth.bias.astype(float), abs=1e-8)
+
+
+def test_a_cycle_that_outearns_the_goal_is_not_passed_over():
+    """Stop for a prize of 5 and then 1 a step, or go round a ring that pays 1.02 on average."""
+    states, rewards = np.arange(100), np.tile([0.0, 5], (100, 1))
+    targets = np.c_[states % 99 + 1, 0 * states]
+    targets[0], rewards[0], rewards[1:, 0] = 0, 1, np.resize([4.06, -1, 0], 99)
+    rewards[2:, 1] = 0
+    mdp = awkward.model(targets[..., None], 1, rewards)
+    assert goal._likely_gain(mdp.pairs) == 1
+    assert average.solve(mdp).gain == pytest.approx(np.r_[1, np.full(99, 1.02)])
 
 
 def test_renumbering_a_large_task_changes_no_answer(monkeypatch):

@@ -23,7 +23,6 @@ MIXING_TIME = 1000  # The most steps that a chain takes to forget its start, if 
 
 
 def solve(pairs: Pairs, tol: float) -> Optimum:
-    pairs = pairs.thinned()
     search = Search(pairs, 1.0)
     checks.no_overflow(search.reward_size)
     if search.reward_size > LARGE_REWARD and (offset := _offset(pairs.rewards)):

@@ -29,7 +29,7 @@ def gain_and_bias(moves: Any, rewards: Array) -> tuple[Array, Array] | None:
         return None
     sweeps, low, high = found
     values, width = sweeps.values - sweeps.values[0], PRECISION / 100 * abs(low)
-    if high - low > width or not sweeps.mixes(np.random.default_rng(0).random(len(values))):
+    if high - low > width or not sweeps.mixes():
         return None
     means = sweeps.means(values, high - low)
     if not np.ptp(means) <= 100 * width:

@@ -17,7 +17,8 @@ from .._core.sparse_linear import SparseSystem
 from ..model import Pairs
 from . import certificate
 from .enclosure import LONGEST_TASK, SHARP, USABLE, goal_for, refine
-from .fast.components import Components
+from .fast.backup import model_of
+from .fast.components import Components, sweep
 from .renumbering import in_solving_order
 from .solutions import Optimum
 
@@ -140,7 +141,7 @@ def _solve_lingering(pairs: Pairs, policy: Array, tol: float) -> Optimum:
         labels = _plateaus(pairs, best)
         if (labels == np.arange(len(labels))).all():
             return best
-        upper = _without_free_moves(pairs, labels, pairs.mask(policy), tol)
+        upper = _without_free_moves(pairs, labels, pairs.mask(policy), value[pairs.state], tol)
         best.bound += max((upper.value - value).max(), 0) + upper.bound
         if best.bound <= max(goal_for(tol, size), NEGLIGIBLE * size):
             return best
@@ -151,16 +152,22 @@ def _solve_lingering(pairs: Pairs, policy: Array, tol: float) -> Optimum:
     raise _too_slow()
 
 
-def _without_free_moves(pairs: Pairs, labels: Array, used: Array, tol: float) -> Optimum:
-    """Solve with the states of each label merged, and then each end component that this makes."""
+def _without_free_moves(
+    pairs: Pairs, labels: Array, used: Array, worth: Array, tol: float
+) -> Optimum:
+    """Solve with the states of each label merged, and then each end component that this makes.
+
+    The search starts from the pairs `used` so far. `worth` is the value of each pair's state.
+    """
     never = np.full(pairs.n_states, -np.inf)
     inside = pairs.graph.stays_within(labels, (pairs.rewards == 0) & ~pairs.graph.loops)
 
     def then(merged: Pairs, source: Array) -> Optimum:
         labels, free = merged.graph.end_components((merged.rewards == 0) & ~merged.graph.loops)
         if free.any():
-            return _without_free_moves(merged, labels, used[source], tol)
-        return _solve_lingering(merged, merged.lowest(used[source]), tol)
+            return _without_free_moves(merged, labels, used[source], worth[source], tol)
+        start = _swept(merged, merged.greatest(worth[source]), merged.lowest(used[source]))
+        return _solve_lingering(merged, start, tol)
 
     return solve_merged(pairs, labels, inside, never, then)
 
@@ -181,7 +188,15 @@ def _policy_iteration(pairs: Pairs, policy: Array) -> tuple[Array, Array, Array]
         if best.max() <= 0:
             return value, policy, (found.upper + noise >= 0) | pairs.mask(policy)
         policy = np.where(best > 0, pairs.lowest(gain == best[pairs.state]), policy)
+        policy = _swept(pairs, value, policy)
     raise _too_slow()
+
+
+def _swept(pairs: Pairs, value: Array, policy: Array) -> Array:
+    """A policy that is better still, by sweeps that start from its `value` and overwrite it."""
+    states, policy = np.arange(len(value), dtype=np.uint32), policy.astype(np.uint32)
+    sweep(model_of(pairs, 1.0), states, value, policy, SHARP * abs(value).max())
+    return policy.astype(np.intp)
 
 
 def _evaluate(pairs: Pairs, policy: Array) -> Array:

@@ -57,6 +57,11 @@ def solve(mdp: MDP, tol: float) -> Optimum:
     return Optimum(value, policy, tied, part.bound)
 
 
+def solve_task(task: Task, tol: float) -> Optimum:
+    """In floats, given that every state can end the task and that no cycle may earn."""
+    return _as_shortest_path(task, lambda merged, _: shortest_path.solve(merged, tol))
+
+
 def evaluate(mdp: MDP, policy: Array) -> Array:
     """A policy may pay for ever only from the states in which every policy must."""
     moves, rewards = mdp.chain(policy)
@@ -104,7 +109,7 @@ def _solve(task: Task, unit: set, tol: float, refuse: Refuse) -> Optimum:
             best.chain.until_anchor(pairs.rewards[best.policy]), best.policy, best.tied, 0
         )
     if not task.may_earn_for_ever.any():
-        return _as_shortest_path(task, lambda merged, _: shortest_path.solve(merged, tol))
+        return solve_task(task, tol)
     if (pairs.rewards[task.may_earn_for_ever] > 0).all():
         with suppress(RoundingError):
             return _as_shortest_path(task, lambda merged, _: shortest_path.prove(merged, tol))

@@ -46,9 +46,10 @@ def solve(mdp: MDP, tol: float = 1e-8) -> AverageSolution:
 
 def _optimum(tol: float, mdp: MDP) -> Optimum:
     if not mdp.exact:
-        from .._solving import gains
+        from .._solving import gains, goal
 
-        return gains.solve(mdp.pairs, tol)
+        pairs = mdp.pairs.thinned()
+        return goal.solve(pairs, tol) or gains.solve(pairs, tol)
     start = None
     if mdp.kind is Kind.RATIONAL and mdp.n_states > GUIDED_STATES:
         with suppress(RoundingError):

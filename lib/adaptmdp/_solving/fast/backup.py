@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.arithmetic import Array
-from ..._core.jit import SUMS, helper, lean_kernel, unsigned
+from ..._core.jit import SUMS, helper, lean_kernel, signed, unsigned
 from ..._core.matrices import frozen
 from ...model import Pairs
 
@@ -57,7 +57,7 @@ def backup(
         q[held] = -np.inf if margin < np.inf else 0.0
         for pair in range(unsigned(model.first[state]), unsigned(model.first[state + unsigned(1)])):
             q[pair] += rise
-            if q[pair] > best - margin:
+            if q[pair] > own - margin:
                 q[pair] = value = action_value(model, pair, values)
                 best, chosen = value if value > best else best, pair if value > best else chosen
         q[held], improved[state], policy[state] = own, best, chosen
@@ -79,6 +79,19 @@ def greedy(model: Model, policy: Array) -> float:
                 best, chosen = model.rewards[pair], pair
         policy[state], size = chosen, abs(best) if abs(best) > size else size
     return size
+
+
+@lean_kernel
+def typical_state(model: Model, policy: Array, steps: int) -> int:
+    """Where a walk from state 0 ends. Multiples of an irrational number stand in for chance."""
+    state = signed(0)
+    for step in range(steps):
+        begin, end = signed(model.indptr[policy[state]]), signed(model.indptr[policy[state] + 1])
+        k, chance = begin, (step + 1) ** 2 * 2**0.5 % 1 - model.data[begin]
+        while chance >= 0 and k + 1 < end:
+            k, chance = k + 1, chance - model.data[k + 1]
+        state = signed(model.indices[k]) if len(model.indices) else k - begin
+    return state
 
 
 @helper(fastmath={"contract"}, forceinline=True)

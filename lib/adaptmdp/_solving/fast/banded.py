@@ -5,10 +5,11 @@ import numpy as np
 from ..._core.arithmetic import EPS, Array
 from ..._core.dense_elimination import eliminate
 from ..._core.jit import helper, lean_kernel, signed, unsigned
-from .backup import AVERAGE_LEAK, Model, backup
+from .backup import AVERAGE_LEAK, Model, backup, typical_state
 
 ANY_RISE = 1e305  # With this bound on how action values have risen, none is skipped.
 MAX_ROUNDS = 40  # Past this, good news is creeping along one state at a time.
+ALIKE = 1 - 1e-4  # The least share of a state's visits from itself that it gets from any start.
 
 
 class Banded:
@@ -25,11 +26,9 @@ class Banded:
         given = self.model, self.policy, self._band, self._lu, self._spare
         return _iterate(*given, self.values, self.q, accuracy)
 
-    def mixes(self, probe: Array) -> bool:
-        """Whether the policy's chain soon forgets its start, so that it evens out the `probe`."""
-        self._spare[0] = probe
-        span = _span_of_value(self.model, self.policy, self._band, self._lu, self._spare)
-        return span * AVERAGE_LEAK < 1e-4
+    def mixes(self) -> bool:
+        """Whether some state is visited about as often from every start."""
+        return _mixes(self.model, self.policy, self._band, self._lu, self._spare)
 
 
 @lean_kernel
@@ -83,15 +82,18 @@ def _iterate(
 
 
 @lean_kernel
-def _span_of_value(model: Model, policy: Array, band: int, lu: Array, spare: Array) -> float:
-    stride = len(lu) // len(policy) - 1
+def _mixes(model: Model, policy: Array, band: int, lu: Array, spare: Array) -> bool:
+    size, visits = len(policy), spare[0]
+    stride, target = len(lu) // size - 1, typical_state(model, policy, 2 * size)
+    for state in range(size):
+        visits[state] = state == target
     _fill(model, policy, stride, lu, spare[1])
-    eliminate(lu, len(policy), stride, band, spare[1])
-    _substitute(lu, stride, band, spare[0])
-    low = high = spare[0, 0]
-    for value in spare[0]:
-        low, high = min(low, value), max(high, value)
-    return high - low
+    eliminate(lu, size, stride, band, spare[1])
+    _substitute(lu, stride, band, visits)
+    is_even = True
+    for count in visits:
+        is_even &= count > ALIKE * visits[target]
+    return is_even
 
 
 @helper

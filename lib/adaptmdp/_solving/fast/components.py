@@ -5,6 +5,7 @@ alternate with evaluations. With no discount, a pair that surely stays put pays 
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,8 @@ BATCH = 4000  # Smaller components are solved together, since calls from Python 
 MAX_ROUNDS, MAX_IDLE_ROUNDS = 2000, 4
 # Rough evaluations are misleading the search if a change grows by this factor, or if after so many
 # rounds this share of the states still switch. Elimination then takes over, if it stays sparse.
-SETBACK, LATE, MANY_SWITCHES = 100, 20, 0.1
+SETBACK, LATE, MANY_SWITCHES = 100, 20, 0.03
+SWEEPS = 15  # An elimination at any cost takes as long as so many, and they spare half the rounds.
 OWN_ORDER_ROUNDS = 10  # The model's own order reads memory in turn, but may not follow the moves.
 # As shares of a value: the change that rounding explains, and one too small to count as progress.
 NOISE, IDLE = 4 * EPS, 64 * EPS
@@ -51,43 +53,33 @@ class Components:
         return True
 
     def _iterate(self, states: Array, accuracy: float, ceiling: float) -> None:
+        """Policy iteration on a set of states, until it converges or makes no more progress."""
         if np.isnan(self.values[states[0]]) and self._guess(states, accuracy):
             return
-        evaluator, order = self._evaluator, np.sort(states)
-        evaluator.begin(states)
-        least, smallest, idle, earlier, switches = np.inf, np.inf, 0, 0, 4 * len(states)
-        record = np.full(len(states), -np.inf)
+        evaluator, own_order, watch = self._evaluator, np.sort(states), _Watch(len(states))
+        record = evaluator.begin(states)
         for turn in range(MAX_ROUNDS):
-            evaluator.evaluate(accuracy, roughly=switches > 0 and turn < LATE)
+            evaluator.evaluate(accuracy, roughly=watch.switches > 0 and turn < LATE)
             values = self.values[states]
             if not values.max() <= ceiling:
                 return
-            # Exact values rise from round to round, unless rounding is choosing the actions.
-            # Rough ones are trusted until iteration fails.
-            has_risen = (values - record).sum() > 0 if evaluator.is_exact else evaluator.may_iterate
-            record = values if has_risen and evaluator.is_exact else record
             # Sweeps in place spread good news fast, but can take the wind out of Howard's step.
-            in_place = turn % 2 == 0 or switches < earlier / 2
-            earlier = switches
-            excess, change, switches = self._back_up(order, accuracy, in_place=in_place)
-            if excess <= 1 or (evaluator.is_exact and not switches):
+            in_place = turn % 2 == 0 or watch.is_settling or not record.may_iterate
+            order = own_order if turn <= OWN_ORDER_ROUNDS else states
+            step = self._back_up(order, accuracy, in_place)
+            if step.excess <= 1 or (evaluator.is_exact and not step.switches):
                 return
-            if change > SETBACK * smallest or (
-                turn >= LATE and switches > MANY_SWITCHES * len(states)
-            ):
-                evaluator.may_iterate &= self.pairs.graph.sparing_order is None
-            smallest = min(smallest, change)
-            if switches and in_place:  # Good news may travel either way.
-                self._back_up(order[::-1].copy(), accuracy)
-            order = states if turn >= OWN_ORDER_ROUNDS else order
-            if excess < least / 2 or (switches and has_risen and change > IDLE * abs(values).max()):
-                least, idle = excess, 0
-            else:
-                idle += 1
-            if idle == MAX_IDLE_ROUNDS:
-                if not evaluator.may_iterate or excess <= IDLE / NOISE:
+            if watch.is_misled(step, is_late=turn + 1 >= LATE):
+                record.may_iterate &= self.pairs.graph.sparing_order is None
+            if step.switches and in_place:
+                count = 1 if record.may_iterate else SWEEPS
+                sweep(self.model, order, self.values, self.policy, accuracy, count)
+            # Rough values are trusted until iteration fails.
+            has_risen = watch.has_risen(values) if evaluator.is_exact else record.may_iterate
+            if watch.is_stuck(step, has_risen and step.change > IDLE * abs(values).max()):
+                if not record.may_iterate or step.excess <= IDLE / NOISE:
                     return
-                evaluator.may_iterate, idle = False, 0
+                record.may_iterate = False
 
     def _guess(self, states: Array, accuracy: float) -> bool:
         """Write first values, and say if they are already right.
@@ -105,12 +97,58 @@ class Components:
         found = values[states]
         if (unknown := np.isnan(found)).any():
             values[states[unknown]] = found[~unknown].min()
-        return self._back_up(states, accuracy)[0] <= 1
+        return self._back_up(states, accuracy).excess <= 1
 
-    def _back_up(
-        self, states: Array, accuracy: float, in_place: bool = True
-    ) -> tuple[float, float, int]:
-        return _gauss_seidel(self.model, states, self.values, self.policy, accuracy, in_place)
+    def _back_up(self, states: Array, accuracy: float, in_place: bool = True) -> "_Step":
+        given = self.model, states, self.values, self.policy
+        return _Step(*_gauss_seidel(*given, accuracy, in_place))
+
+
+def sweep(
+    model: Model, order: Array, values: Array, policy: Array, accuracy: float, count: int = SWEEPS
+) -> None:
+    """Back up in place, down and up the `order` in turn, since good news may travel either way."""
+    for _ in range(count):
+        order = order[::-1].copy()
+        if not _Step(*_gauss_seidel(model, order, values, policy, accuracy, True)).switches:
+            return
+
+
+class _Step(NamedTuple):
+    """What a backup did."""
+
+    excess: float  # The greatest change, in units of what is allowed.
+    change: float
+    switches: int
+
+
+class _Watch:
+    """What the rounds so far say about the progress of policy iteration."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.switches, self.is_settling = size, 4 * size, False
+        self._least_change = self._least_excess = np.inf
+        self._highest, self._idle = np.full(size, -np.inf), 0
+
+    def is_misled(self, step: _Step, is_late: bool) -> bool:
+        self._least_change = min(self._least_change, step.change)
+        is_restless = is_late and step.switches > MANY_SWITCHES * self.size
+        return is_restless or step.change > SETBACK * self._least_change
+
+    def has_risen(self, values: Array) -> bool:
+        """Exact values rise from round to round, unless rounding is choosing the actions."""
+        if rose := bool((values - self._highest).sum() > 0):
+            self._highest = values
+        return rose
+
+    def is_stuck(self, step: _Step, has_gained: bool) -> bool:
+        """Whether some rounds have neither halved the residual nor switched actions for a gain."""
+        self.is_settling, self.switches = step.switches < self.switches / 2, step.switches
+        if step.excess < self._least_excess / 2 or (step.switches and has_gained):
+            self._least_excess, self._idle = step.excess, 0
+            return False
+        self._idle += 1
+        return self._idle % MAX_IDLE_ROUNDS == 0
 
 
 def _stages(order: Array, starts: Array) -> Iterator[tuple[Array, bool]]:
@@ -130,10 +168,7 @@ def _stages(order: Array, starts: Array) -> Iterator[tuple[Array, bool]]:
 def _gauss_seidel(
     model: Model, states: Array, values: Array, policy: Array, accuracy: float, in_place: bool
 ) -> tuple[float, float, int]:
-    """Back up each state in turn. Self-loops are solved, unless the row is long.
-
-    Returns the greatest change in units of what is allowed and as it is, and the switches.
-    """
+    """Back up each state in turn, for a `_Step`. Self-loops are solved, unless the row is long."""
     excess, largest, switches = 0.0, 0.0, 0
     for at in range(len(states)):
         state = unsigned(states[at])
@@ -154,5 +189,5 @@ def _gauss_seidel(
                 excess = change / allowed
             largest = change if change > largest else largest
             if in_place:
-                values[state] = best
+                values[state] = best if is_better else own
     return excess, largest, switches

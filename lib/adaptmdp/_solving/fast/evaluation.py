@@ -4,7 +4,8 @@ The policy's own graph splits into blocks. Each is eliminated if that is cheap, 
 to BiCGSTAB. Once that has failed, blocks are eliminated at any cost.
 """
 
-from collections import Counter
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +30,15 @@ MAX_FILLED_BLOCK = 5000  # The largest that is eliminated although its factors w
 NEVER_ENDING = 1e-150  # With this leak, a policy that never stops gets a huge but finite value.
 
 
+@dataclass
+class Record:
+    """What has been learnt of the methods on one set of states."""
+
+    failures: int = 0  # Of cheap elimination.
+    may_iterate: bool = True
+    is_one_block: bool = False
+
+
 class Evaluator:
     """It writes to `values`, and remembers for each set of states which methods have failed.
 
@@ -41,36 +51,35 @@ class Evaluator:
         self.model, self._graph, self.policy, self.values = model, graph, policy, values
         # Neighbours mostly have near values, so these give a good order.
         self._guide: Array = earlier._guide if earlier else values
-        self._failures: Counter[int] = earlier._failures if earlier else Counter()
+        self._records: dict[int, Record] = earlier._records if earlier else defaultdict(Record)
         self.leak = 1 - model.discount or NEVER_ENDING
         self._marks = np.full(len(policy), UNMARKED, np.uint32)
         self._begin, self._end = np.empty((2, len(policy)), np.uint32)
 
-    def begin(self, states: Array) -> None:
-        self.states, self.is_exact, self.may_iterate = states, False, True
-        self._key, self._is_one_block = int(states[0]), False
-        self._largest_easy = SMALL_BLOCK if self._failures[self._key] else len(states)
+    def begin(self, states: Array) -> Record:
+        self.states, self.record = states, self._records[int(states[0])]
+        self._largest_easy = SMALL_BLOCK if self.record.failures else len(states)
+        return self.record
 
     def evaluate(self, accuracy: float, roughly: bool) -> None:
         (order, starts), self.is_exact, block = self._blocks(), True, -1
         given = self.model, self.policy, self.values, self.leak, self._marks
+        record = self.record
         while (block := _solve_easy(*given, order, starts, block + 1, self._largest_easy)) >= 0:
             states = order[starts[block] : starts[block + 1]]
             self._largest_easy = min(self._largest_easy, max(len(states) // 2, SMALL_BLOCK))
             states = states[self._guide[states].argsort()[::-1]]
-            if self._failures[self._key] < MAX_FAILURES and _eliminate(
-                *given, states, CHEAP_PASSES
-            ):
+            if record.failures < MAX_FAILURES and _eliminate(*given, states, CHEAP_PASSES):
                 continue
-            self._failures[self._key] += 1
-            if self.may_iterate or not self._eliminate_at_any_cost(states):
+            record.failures += 1
+            if record.may_iterate or not self._eliminate_at_any_cost(states):
                 limits = ROUGH if roughly else FINE, accuracy, most_products(len(states))
-                self.may_iterate &= _iterate(*given, states, *limits)
-                self.is_exact, self._is_one_block = False, len(states) > WHOLE * len(self.states)
+                record.may_iterate &= _iterate(*given, states, *limits)
+                self.is_exact, record.is_one_block = False, len(states) > WHOLE * len(self.states)
 
     def _blocks(self) -> tuple[Array, Array]:
         """As `strong_components`. With a discount, iteration has no need of them."""
-        if self._is_one_block and self.may_iterate and self.model.discount < 1:
+        if self.record.is_one_block and self.record.may_iterate and self.model.discount < 1:
             return self.states, np.array([0, len(self.states)], np.uint32)
         edges = self._begin, self._end
         _mark_edges(self.model, self.policy, self.states, *edges)

@@ -1,6 +1,5 @@
 """Which method a model gets. This is the only place that decides."""
 
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,8 +83,7 @@ class Search:
 
     def mixes(self) -> bool:
         """Whether the policy is seen to forget its start soon, and so to have just one class."""
-        size = len(self.policy)
-        return not self.is_by_components and self.method.mixes(_probe(size.bit_length())[:size])
+        return not self.is_by_components and self.method.mixes()
 
     def _relative_values(self, accuracy: float) -> Array:
         """Discounted values, corrected by those of the residuals at discounts ever nearer to 1."""
@@ -110,8 +108,3 @@ class Search:
                 break
         self._relative = values
         return values
-
-
-@cache
-def _probe(bits: int) -> Array:
-    return np.random.default_rng(0).random(2**bits)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._core.arithmetic import EPS, Array
 from ..._core.jit import in_parts, lean_kernel, signed
-from .backup import Model, action_value, backup
+from .backup import Model, action_value, backup, typical_state
 from .following import Follower
 
 MAX_BACKUPS = 200
@@ -14,6 +14,7 @@ GRACE, CREEPING = 8, 0.88
 MANY_PAIRS = 16  # With more in a state, backups are what costs.
 SAMPLE = 256  # So many pairs show whether neighbouring actions are alike.
 FEW_ENTRIES = 20  # With no more for each state, a backup skips no action.
+WALK = 20  # Steps, after which a chain that mixes fast is in a typical state.
 
 
 class Sweeps(Follower):
@@ -52,9 +53,16 @@ class Sweeps(Follower):
                     break
         return False
 
-    def mixes(self, probe: Array) -> bool:
-        """Whether the policy's chain soon forgets its start, so that it evens out the `probe`."""
-        return bool(np.ptp(self.means(probe, 1e-5)) <= 1e-5)
+    def mixes(self) -> bool:
+        """Whether some state is visited about as often from every start."""
+        size = len(self.policy)
+        visit, steps = np.zeros(size), 2 * size if self._has_tried_in_place else WALK
+        visit[typical_state(self.model, self.policy, steps)] = 1
+        for width in 1 / size, 1e-4 / size:
+            shares = self.means(visit, width)
+            if shares.min() > max(shares.max() / 100, 1e-12):
+                return True
+        return False
 
     def _improve(self, goal: float, is_known: bool) -> tuple[float, float]:
         """Redo the last sweep with better actions. Returns its span, and their greatest gain."""
