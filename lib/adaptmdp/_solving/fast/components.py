@@ -17,9 +17,10 @@ from .evaluation import Evaluator, until_leaving
 
 BATCH = 4000  # Smaller components are solved together, since calls from Python would cost more.
 MAX_ROUNDS, MAX_IDLE_ROUNDS = 2000, 4
-# Rough evaluations are misleading the search if a change grows by this factor, or if after so many
-# rounds this share of the states still switch. Elimination then takes over, if it stays sparse.
-SETBACK, LATE, MANY_SWITCHES = 100, 20, 0.03
+# Rough evaluations are misleading the search if a change grows by the first factor, or if the share
+# of states that switch in round n exceeds the second over n². Elimination then takes over.
+SETBACK, RESTLESS = 100, 50
+LATE = 20  # From this round on, no evaluation is rough.
 SWEEPS = 15  # An elimination at any cost takes as long as so many, and they spare half the rounds.
 OWN_ORDER_ROUNDS = 10  # The model's own order reads memory in turn, but may not follow the moves.
 # As shares of a value: the change that rounding explains, and one too small to count as progress.
@@ -69,7 +70,7 @@ class Components:
             step = self._back_up(order, accuracy, in_place)
             if step.excess <= 1 or (evaluator.is_exact and not step.switches):
                 return
-            if watch.is_misled(step, is_late=turn + 1 >= LATE):
+            if watch.is_misled(step, turn + 1):
                 record.may_iterate &= self.pairs.graph.sparing_order is None
             if step.switches and in_place:
                 count = 1 if record.may_iterate else SWEEPS
@@ -130,9 +131,9 @@ class _Watch:
         self._least_change = self._least_excess = np.inf
         self._highest, self._idle = np.full(size, -np.inf), 0
 
-    def is_misled(self, step: _Step, is_late: bool) -> bool:
+    def is_misled(self, step: _Step, rounds: int) -> bool:
         self._least_change = min(self._least_change, step.change)
-        is_restless = is_late and step.switches > MANY_SWITCHES * self.size
+        is_restless = step.switches * rounds**2 > RESTLESS * self.size
         return is_restless or step.change > SETBACK * self._least_change
 
     def has_risen(self, values: Array) -> bool:
@@ -143,12 +144,13 @@ class _Watch:
 
     def is_stuck(self, step: _Step, has_gained: bool) -> bool:
         """Whether some rounds have neither halved the residual nor switched actions for a gain."""
+        is_repeat = step.switches == self.switches == 0  # Another such round would do no better.
         self.is_settling, self.switches = step.switches < self.switches / 2, step.switches
         if step.excess < self._least_excess / 2 or (step.switches and has_gained):
             self._least_excess, self._idle = step.excess, 0
             return False
         self._idle += 1
-        return self._idle % MAX_IDLE_ROUNDS == 0
+        return is_repeat or self._idle % MAX_IDLE_ROUNDS == 0
 
 
 def _stages(order: Array, starts: Array) -> Iterator[tuple[Array, bool]]:
