@@ -10,7 +10,7 @@ from scipy import sparse
 
 from adaptmdp import MDP, average, discounted
 from adaptmdp._core.arithmetic import Kind
-from adaptmdp._solving import certificate, goal, renumbering
+from adaptmdp._solving import certificate, goal
 from adaptmdp._solving.fast import banded, components, evaluation, following, search, sweeps
 
 
@@ -108,21 +108,6 @@ def test_a_cycle_that_outearns_the_goal_is_not_passed_over():
     mdp = awkward.model(targets[..., None], 1, rewards)
     assert goal._likely_gain(mdp.pairs) == 1
     assert average.solve(mdp).gain == pytest.approx(np.r_[1, np.full(99, 1.02)])
-
-
-def test_renumbering_a_large_task_changes_no_answer(monkeypatch):
-    rng = np.random.default_rng(0)
-    targets, rewards = rng.integers(500, size=(500, 3, 1)), -1.0 * rng.integers(1, 3, (500, 3))
-    targets[:5], rewards[:5] = np.arange(5)[:, None, None], 0
-    mdp = awkward.model(targets, 1, rewards)
-    expected, copies, honest = discounted.solve(mdp, 1), [], renumbering.Pairs
-    monkeypatch.setattr(renumbering, "Pairs", lambda *parts: copies.append(1) or honest(*parts))
-    discounted.solve(mdp, 1)
-    assert not copies
-    monkeypatch.setattr(renumbering, "MANY_CYCLING", 100)
-    found = discounted.solve(mdp, 1)
-    assert copies and (found.value == expected.value).all()
-    assert (found.policy == expected.policy).all() and (found.tied == expected.tied).all()
 
 
 def nudge(values):

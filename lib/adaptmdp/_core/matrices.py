@@ -37,11 +37,11 @@ def table_of(matrix: Any) -> Table:
 
 def starts(groups: Array, size: int) -> Array:
     """Where each of `size` groups starts in a sorted list, and where the last one ends."""
-    if len(groups) > 16 * size or size < 100:  # Then searching is quicker than counting.
-        return groups.searchsorted(np.arange(size + 1))
-    found = np.zeros(size + 1, np.intp)
-    np.bincount(groups, minlength=size).cumsum(out=found[1:])
-    return found
+    if size >= 100:  # Then one pass is quicker than searching, unless some group is empty.
+        lasts = (groups[1:] != groups[:-1]).nonzero()[0]
+        if len(lasts) == size - 1:
+            return np.concatenate([[0], lasts + 1, [len(groups)]])
+    return groups.searchsorted(np.arange(size + 1))
 
 
 def frozen(array: Array) -> Array:

@@ -19,7 +19,6 @@ from . import certificate
 from .enclosure import LONGEST_TASK, SHARP, USABLE, goal_for, refine
 from .fast.backup import model_of
 from .fast.components import Components, sweep
-from .renumbering import in_solving_order
 from .solutions import Optimum
 
 USUAL_TASK = 1e5  # Steps. The first search is accurate enough for a task of this length.
@@ -30,7 +29,15 @@ MAX_ROUNDS = 500
 
 def solve(pairs: Pairs, tol: float) -> Optimum:
     """The optimum, given that no end component is free of cost."""
-    return in_solving_order(pairs, partial(_solve, tol))
+    solver = Components(pairs, 1.0)
+    found = _certified(solver, tol, np.inf)
+    if found and found.bound <= max(tol, NEGLIGIBLE * abs(found.value).max()):
+        return found
+    try:
+        weaker = _solve_lingering(pairs, solver.policy.astype(np.intp), tol)
+    except RoundingError:  # Among ties, the search may have chosen to wait for ages.
+        return found or improve(pairs, pairs.rewards > -np.inf, tol)
+    return found if found and found.bound <= weaker.bound else _with_lowest_actions(pairs, weaker)
 
 
 def prove(pairs: Pairs, tol: float) -> Optimum:
@@ -46,18 +53,6 @@ def improve(pairs: Pairs, usable: Array, tol: float) -> Optimum:
     stopping = pairs.graph.loops & (pairs.rewards > -np.inf)
     start = steered(pairs, pairs.lowest(stopping), pairs.owners(stopping), usable)
     return _with_lowest_actions(pairs, _solve_lingering(pairs, start, tol))
-
-
-def _solve(tol: float, pairs: Pairs) -> Optimum:
-    solver = Components(pairs, 1.0)
-    found = _certified(solver, tol, np.inf)
-    if found and found.bound <= max(tol, NEGLIGIBLE * abs(found.value).max()):
-        return found
-    try:
-        weaker = _solve_lingering(pairs, solver.policy.astype(np.intp), tol)
-    except RoundingError:  # Among ties, the search may have chosen to wait for ages.
-        return found or improve(pairs, pairs.rewards > -np.inf, tol)
-    return found if found and found.bound <= weaker.bound else _with_lowest_actions(pairs, weaker)
 
 
 def _certified(solver: Components, tol: float, ceiling: float) -> Optimum | None:

@@ -24,7 +24,6 @@ from .backup import Model
 CHEAP_PASSES = 12.0  # Elimination is cheap if it takes no longer than so many passes over a block.
 ROUGH, FINE = 3e-2, 1e-8  # By how much BiCGSTAB shrinks a residual, while and after actions change.
 SMALL_BLOCK = 200  # Up to this size, elimination is tried however often it has failed.
-WHOLE = 0.98  # Once a block has held this share of the states, they are iterated on as one.
 MAX_FAILURES = 2  # The first values may be too rough to give a good order.
 MAX_FILLED_BLOCK = 5000  # The largest that is eliminated although its factors will be dense.
 NEVER_ENDING = 1e-150  # With this leak, a policy that never stops gets a huge but finite value.
@@ -36,7 +35,6 @@ class Record:
 
     failures: int = 0  # Of cheap elimination.
     may_iterate: bool = True
-    is_one_block: bool = False
 
 
 class Evaluator:
@@ -75,12 +73,10 @@ class Evaluator:
             if record.may_iterate or not self._eliminate_at_any_cost(states):
                 limits = ROUGH if roughly else FINE, accuracy, most_products(len(states))
                 record.may_iterate &= _iterate(*given, states, *limits)
-                self.is_exact, record.is_one_block = False, len(states) > WHOLE * len(self.states)
+                self.is_exact = False
 
     def _blocks(self) -> tuple[Array, Array]:
-        """As `strong_components`. With a discount, iteration has no need of them."""
-        if self.record.is_one_block and self.record.may_iterate and self.model.discount < 1:
-            return self.states, np.array([0, len(self.states)], np.uint32)
+        """The `strong_components` of the policy's own graph."""
         edges = self._begin, self._end
         _mark_edges(self.model, self.policy, self.states, *edges)
         return strong_components(*edges, self.model.indices, self.states, self._marks)

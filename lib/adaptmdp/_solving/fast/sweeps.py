@@ -13,7 +13,6 @@ MAX_BACKUPS = 200
 GRACE, CREEPING = 8, 0.88
 MANY_PAIRS = 16  # With more in a state, backups are what costs.
 SAMPLE = 256  # So many pairs show whether neighbouring actions are alike.
-FEW_ENTRIES = 20  # With no more for each state, a backup skips no action.
 WALK = 20  # Steps, after which a chain that mixes fast is in a typical state.
 
 
@@ -23,8 +22,6 @@ class Sweeps(Follower):
     def __init__(self, model: Model, policy: Array, patience: float) -> None:
         super().__init__(model, policy, patience)
         self._q, self._backed_up = model.rewards.copy(), np.zeros(len(policy))
-        # Among a few short rows, reading them all is quicker than deciding which to skip.
-        self._margin = np.inf if len(model.data) <= FEW_ENTRIES * len(policy) else 0.0
         # Among many actions the first policies are poor guides, and a few slow ones are forgiven.
         self._pardons = len(model.rewards) // len(policy) // MANY_PAIRS
         self._climbs = self._pardons > 0 and _is_smooth(model, self.values)
@@ -73,7 +70,7 @@ class Sweeps(Follower):
                 return span, gained
         rise = model.discount * (self.earlier - self._backed_up).max()
         self._backed_up[:] = self.earlier
-        given = model, self.earlier, self.values, policy, self._q, rise, self._margin, is_known
+        given = model, self.earlier, self.values, policy, self._q, rise, 0.0, is_known
         work = len(model.data) // (2 if len(model.indices) else 16) + len(self._q)
         lows, highs, gains = zip(*in_parts(_backup, model.first, work, *given), strict=True)
         return max(highs) - min(lows), max(gains)
