@@ -280,7 +280,8 @@ def test_threads_change_no_answer(name, monkeypatch):
 def test_a_solve_frees_its_memory_at_once():
     mdp = LARGE["large garnet"]()
     average.solve(mdp)
-    gc.collect()
+    while gc.collect():  # Compiling leaves garbage, some of which only a later pass frees.
+        pass
     average.solve(mdp)
     assert gc.collect() == 0
 
