@@ -34,6 +34,7 @@ TEXTBOOK = [
 SYNTHETIC = [
     ("Tiny, 5 × 3", partial(dense, 5, actions=3), True),
     ("Dense, 36 × 5", partial(dense, 36, actions=5), True),
+    ("Dense, 220 × 6", partial(dense, 220, actions=6), True),
     ("Dense, 850 × 7", partial(dense, 850, actions=7), True),
     ("Garnet, 1,200 × 4", partial(garnet, 1200, actions=4), False),
     ("Garnet, 8·10⁴ × 4", partial(garnet, 80_000, actions=4), False),

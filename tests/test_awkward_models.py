@@ -14,7 +14,7 @@ from scipy.optimize import linprog
 from adaptmdp import MDP, average, chains, discounted
 
 INF = float("inf")
-SIZES = 12, 48, 49, 201, 420
+SIZES = 12, 64, 65, 201, 420
 
 
 def cases(families):

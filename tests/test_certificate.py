@@ -90,7 +90,7 @@ def test_a_chain_is_seen_to_mix_only_if_its_halves_are_well_joined(size, link):
 @pytest.mark.parametrize("family", awkward.ENDING)
 @pytest.mark.parametrize("offset", [0, -2.5])
 def test_a_goal_gives_the_gain_and_bias_that_fractions_do(family, offset):
-    mdp = made(family, 64)
+    mdp = made(family, 81)
     mdp = MDP(mdp.rows, mdp.rewards + offset)
     found, truth = average.solve(mdp), average.solve(mdp.as_kind(Kind.RATIONAL))
     assert (goal.solve(mdp.pairs, 1e-8) is None) == (family is awkward.bonuses)

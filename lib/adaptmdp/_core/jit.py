@@ -75,6 +75,14 @@ def is_shared(work: int) -> bool:
     return work >= PARALLEL_WORK
 
 
+def span_in_parts(loop: Callable[..., Any], starts: Any, work: int, *given: Any) -> Any:
+    """`in_parts` for a loop that returns a least number and then greatest ones, over all parts."""
+    if not is_shared(work):
+        return loop(*given, 0, len(starts) - 1)
+    least, *greatest = zip(*in_parts(loop, starts, work, *given), strict=True)
+    return min(least), *map(max, greatest)
+
+
 def in_parts(loop: Callable[..., Any], starts: Any, work: int, *given: Any) -> list[Any]:
     """The results of ``loop(*given, start, stop)`` on parts of a range, one for each thread.
 
@@ -82,8 +90,7 @@ def in_parts(loop: Callable[..., Any], starts: Any, work: int, *given: Any) -> l
     are ordinary threads, since Numba's own compile slowly and do not all survive a fork.
     """
     size = len(starts) - 1
-    parts = min(THREADS, size, 1 + work // PARALLEL_WORK)
-    if parts <= 1:
+    if work < PARALLEL_WORK or (parts := min(THREADS, size, 1 + work // PARALLEL_WORK)) <= 1:
         return [loop(*given, 0, size)]
     cuts = (bisect(starts, int(starts[-1]) * part // parts) - 1 for part in range(parts + 1))
     own, *others = pairwise(cuts)

@@ -35,6 +35,11 @@ def table_of(matrix: Any) -> Table:
     return Table(indptr, indices, frozen(np.ascontiguousarray(matrix.data)))
 
 
+def reading_cost(table: Any) -> int:
+    """What one pass costs, in sparse entries. Dense rows are summed in vector registers."""
+    return len(table.data) // (1 if len(table.indices) else 3)
+
+
 def starts(groups: Array, size: int) -> Array:
     """Where each of `size` groups starts in a sorted list, and where the last one ends."""
     if size >= 100:  # Then one pass is quicker than searching, unless some group is empty.

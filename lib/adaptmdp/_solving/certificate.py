@@ -15,7 +15,7 @@ import numpy as np
 
 from .._core.arithmetic import EPS, Array
 from .._core.jit import helper, in_parts, lean_kernel, unsigned
-from .._core.matrices import NO_INDICES, Table
+from .._core.matrices import NO_INDICES, Table, reading_cost
 from ..model import Pairs
 
 # A guess that has not fallen after so many sweeps of a component is a poor one. The first few pass
@@ -53,8 +53,7 @@ def advantages(
     table, size = pairs.table, len(pairs.rewards)
     lower, upper, rate = np.empty(size), np.empty(size), 1.0 if discount is None else discount
     given = *table, pairs.first, pairs.rewards, rate, discount == 1, values, policy, lower, upper
-    work = len(table.data) // (1 if len(table.indices) else 4) + 2 * size  # Dense rows are quick.
-    in_parts(_advantages, pairs.first, work, *given)
+    in_parts(_advantages, pairs.first, reading_cost(table) + 2 * size, *given)
     return Advantages(lower, upper)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._core.arithmetic import EPS, Array
 from .._core.jit import in_parts, lean_kernel, unsigned
-from .._core.matrices import Table
+from .._core.matrices import Table, reading_cost
 
 SMALLEST = 5e-324  # The least positive float.
 
@@ -13,7 +13,7 @@ def is_sound(table: Table, first: Array, rewards: Array) -> bool:
     """Whether every state has pairs, with finite rewards and rows that need no mending."""
     has_pairs = first[1] > 0  # Otherwise the threads would pass over the first states.
     return has_pairs and all(
-        in_parts(_survey, first, len(table.data) + len(rewards), *table, first, rewards)
+        in_parts(_survey, first, reading_cost(table) + len(rewards), *table, first, rewards)
     )
 
 

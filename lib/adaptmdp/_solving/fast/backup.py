@@ -82,8 +82,11 @@ def greedy(model: Model, policy: Array) -> float:
 
 
 @lean_kernel
-def typical_state(model: Model, policy: Array, steps: int) -> int:
-    """Where a walk from state 0 ends. Multiples of an irrational number stand in for chance."""
+def walk(model: Model, policy: Array, steps: int, is_visited: Array) -> None:
+    """Mark the states of one walk. If every state may lead to one of them, there is just one class.
+
+    Multiples of an irrational number stand in for chance.
+    """
     state = signed(0)
     for step in range(steps):
         begin, end = signed(model.indptr[policy[state]]), signed(model.indptr[policy[state] + 1])
@@ -91,7 +94,7 @@ def typical_state(model: Model, policy: Array, steps: int) -> int:
         while chance >= 0 and k + 1 < end:
             k, chance = k + 1, chance - model.data[k + 1]
         state = signed(model.indices[k]) if len(model.indices) else k - begin
-    return state
+        is_visited[state] = 1
 
 
 @helper(fastmath={"contract"}, forceinline=True)

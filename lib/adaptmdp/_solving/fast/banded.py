@@ -5,11 +5,11 @@ import numpy as np
 from ..._core.arithmetic import EPS, Array
 from ..._core.dense_elimination import eliminate
 from ..._core.jit import helper, lean_kernel, signed, unsigned
-from .backup import AVERAGE_LEAK, Model, backup, typical_state
+from .backup import AVERAGE_LEAK, Model, backup, walk
 
 ANY_RISE = 1e305  # With this bound on how action values have risen, none is skipped.
 MAX_ROUNDS = 40  # Past this, good news is creeping along one state at a time.
-ALIKE = 1 - 1e-4  # The least share of a state's visits from itself that it gets from any start.
+ALIKE = 1 - 1e-4  # The least ratio between the visits from two starts, in a chain that mixes.
 
 
 class Banded:
@@ -27,7 +27,7 @@ class Banded:
         return _iterate(*given, self.values, self.q, accuracy)
 
     def mixes(self) -> bool:
-        """Whether some state is visited about as often from every start."""
+        """Whether the states of one `walk` are visited about as often from every start."""
         return _mixes(self.model, self.policy, self._band, self._lu, self._spare)
 
 
@@ -84,16 +84,17 @@ def _iterate(
 @lean_kernel
 def _mixes(model: Model, policy: Array, band: int, lu: Array, spare: Array) -> bool:
     size, visits = len(policy), spare[0]
-    stride, target = len(lu) // size - 1, typical_state(model, policy, 2 * size)
     for state in range(size):
-        visits[state] = state == target
+        visits[state] = 0
+    walk(model, policy, 2 * size, visits)
+    stride = len(lu) // size - 1
     _fill(model, policy, stride, lu, spare[1])
     eliminate(lu, size, stride, band, spare[1])
     _substitute(lu, stride, band, visits)
-    is_even = True
+    low = high = visits[0]
     for count in visits:
-        is_even &= count > ALIKE * visits[target]
-    return is_even
+        low, high = min(low, count), max(high, count)
+    return low > ALIKE * high
 
 
 @helper

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.arithmetic import Array
-from ..._core.jit import in_parts, is_shared, lean_kernel, signed, unsigned
-from ..._core.matrices import frozen
+from ..._core.jit import in_parts, is_shared, lean_kernel, signed, span_in_parts, unsigned
+from ..._core.matrices import frozen, reading_cost
 from .backup import Model, expected
 
 WARM_UP = 4  # Sweeps before their rate of progress is judged, beyond those that a backup costs.
@@ -38,7 +38,7 @@ class Follower:
         size, n_pairs = len(policy), len(model.rewards)
         self.model, self.policy, self.patience = model, policy, patience
         self.earlier, self.values = np.zeros(size), model.rewards[policy]
-        self._work, self._warm_up = len(model.data) * size // n_pairs, WARM_UP + n_pairs // size
+        self._work, self._warm_up = reading_cost(model) * size // n_pairs, WARM_UP + n_pairs // size
         self._rate, self._is_in_place, self._has_tried_in_place = 0.1, False, False
         self.has_split = False  # Whether what is left of the residual is a difference of gains.
         self._held, begin, end = np.full((3, size), n_pairs, np.uint32)
@@ -46,8 +46,6 @@ class Follower:
         if len(indices) and MANY_ENTRIES < self._work <= COPIED_ROW * size < COPIED_ROW * n_pairs:
             room = _make_room(model, begin)
             indices, data = np.empty(room, np.uint32), np.empty(room)
-        elif not len(indices):
-            self._work //= 4  # Dense rows are summed in vector registers.
         self._copy = Rows(begin, end, indices, data, np.empty(size), model.discount)
         self._rows = self._copy._replace(data=frozen(data) if len(data) else model.data)
 
@@ -57,9 +55,10 @@ class Follower:
 
     def means(self, x: Array, width: float) -> Array:
         """Numbers that enclose the long-run mean of x: within `width`, if the chain soon mixes."""
-        kept, (self.earlier, self.values) = (self.earlier, self.values), (0 * x, x.copy())
-        self._follow(self._gathered()._replace(rewards=x), np.ptp(x), width, width)
-        has_mixed = np.ptp(self.values) <= self.patience * np.ptp(x)
+        kept, span = (self.earlier, self.values), x.max() - x.min()
+        self.earlier, self.values = np.zeros(len(x)), x.copy()
+        self._follow(self._gathered()._replace(rewards=x), span, width, width)
+        has_mixed = self.values.max() - self.values.min() <= self.patience * span
         found, (self.earlier, self.values) = self.values - self.earlier, kept
         return found if has_mixed else x
 
@@ -80,11 +79,13 @@ class Follower:
             repeats = 1
             if not (self._is_in_place or is_shared(self._work)):  # A call costs a sweep or more.
                 needed = math.log(wanted / span + 1e-300) / math.log(self._rate)
-                repeats = int(min(needed, 2 + count // 2)) | 1
+                repeats = math.ceil(min(needed, 3 + count // 2))
             self.values, self.earlier = self.earlier, self.values
             given = rows, self.earlier, self.values, repeats
-            low, high = zip(*in_parts(_jacobi, states, self._work, *given), strict=True)
-            before, span, count = span, max(high) - min(low), count + repeats
+            low, high = span_in_parts(_jacobi, states, self._work, *given)
+            if repeats % 2 == 0:
+                self.values, self.earlier = self.earlier, self.values
+            before, span, count = span, high - low, count + repeats
             self._rate = min(max(span / before, 1e-9) ** (1 / repeats), 0.999)
             if self._is_in_place and not span < before / 2:
                 self.has_split = rows.discount == 1
@@ -101,10 +102,7 @@ class Follower:
 def _jacobi(
     rows: Rows, values: Array, spare: Array, repeats: int, start: int, stop: int
 ) -> tuple[float, float]:
-    """An odd number of sweeps, the last of which writes to `spare`.
-
-    Returns the least and the greatest change that it made.
-    """
+    """Sweeps that write to `spare` and `values` in turn. Returns the range of the last change."""
     begin, end, indices, data, rewards, discount = rows
     for _ in range(repeats):
         for s in range(unsigned(start), unsigned(stop)):

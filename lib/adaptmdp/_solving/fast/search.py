@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .components import Components
 
 # With so few states, or moves so short, a few eliminations take no longer than a few dozen sweeps.
-FEW_STATES, NARROW_BAND = 48, 12
+FEW_STATES, NARROW_BAND = 64, 12
 # Solving by components costs about as much as so many sweeps, plus so many backups of every pair.
 # Sweeps go on while their measured rate would finish sooner.
 COST_IN_SWEEPS, COST_IN_BACKUPS = 500, 10

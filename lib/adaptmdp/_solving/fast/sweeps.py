@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..._core.arithmetic import EPS, Array
-from ..._core.jit import in_parts, lean_kernel, signed
-from .backup import Model, action_value, backup, typical_state
+from ..._core.jit import lean_kernel, signed, span_in_parts
+from ..._core.matrices import reading_cost
+from .backup import Model, action_value, backup, walk
 from .following import Follower
 
 MAX_BACKUPS = 200
@@ -13,7 +14,7 @@ MAX_BACKUPS = 200
 GRACE, CREEPING = 8, 0.88
 MANY_PAIRS = 16  # With more in a state, backups are what costs.
 SAMPLE = 256  # So many pairs show whether neighbouring actions are alike.
-WALK = 20  # Steps, after which a chain that mixes fast is in a typical state.
+WALK, WALKED_SHARE = 20, 0.01  # A walk takes so many steps, plus one for this share of the states.
 
 
 class Sweeps(Follower):
@@ -22,6 +23,7 @@ class Sweeps(Follower):
     def __init__(self, model: Model, policy: Array, patience: float) -> None:
         super().__init__(model, policy, patience)
         self._q, self._backed_up = model.rewards.copy(), np.zeros(len(policy))
+        self._backup_work = reading_cost(model) // 2 + len(self._q)  # It skips many rows.
         # Among many actions the first policies are poor guides, and a few slow ones are forgiven.
         self._pardons = len(model.rewards) // len(policy) // MANY_PAIRS
         self._climbs = self._pardons > 0 and _is_smooth(model, self.values)
@@ -31,7 +33,7 @@ class Sweeps(Follower):
         self.values, self.earlier = self.earlier, self.values
         grace, allowed = GRACE * (1 + max(self._pardons, 0)), 0.0
         for turn in range(MAX_BACKUPS):
-            goal = max(accuracy, 48 * EPS * abs(self.earlier).max())
+            goal = max(accuracy, 48 * EPS * _size(self.earlier))
             span, improvement = self._improve(goal, is_known=turn > 0)
             if span <= goal:
                 return True
@@ -51,12 +53,13 @@ class Sweeps(Follower):
         return False
 
     def mixes(self) -> bool:
-        """Whether some state is visited about as often from every start."""
+        """Whether the states of one `walk` are visited about as often from every start."""
         size = len(self.policy)
-        visit, steps = np.zeros(size), 2 * size if self._has_tried_in_place else WALK
-        visit[typical_state(self.model, self.policy, steps)] = 1
-        for width in 1 / size, 1e-4 / size:
-            shares = self.means(visit, width)
+        visited = np.zeros(size)
+        steps = 2 * size if self._has_tried_in_place else WALK + int(WALKED_SHARE * size)
+        walk(self.model, self.policy, steps, visited)
+        for width in 3, 1e-3:
+            shares = self.means(visited, min(width * np.count_nonzero(visited) / size, 0.5))
             if shares.min() > max(shares.max() / 100, 1e-12):
                 return True
         return False
@@ -68,15 +71,31 @@ class Sweeps(Follower):
             span, gained = _climb(model, self.earlier, self.values, policy)
             if min(span, gained) > goal:
                 return span, gained
-        rise = model.discount * (self.earlier - self._backed_up).max()
-        self._backed_up[:] = self.earlier
+        rise = model.discount * _rise(self.earlier, self._backed_up)
         given = model, self.earlier, self.values, policy, self._q, rise, 0.0, is_known
-        work = len(model.data) // (2 if len(model.indices) else 16) + len(self._q)
-        lows, highs, gains = zip(*in_parts(_backup, model.first, work, *given), strict=True)
-        return max(highs) - min(lows), max(gains)
+        low, high, gained = span_in_parts(_backup, model.first, self._backup_work, *given)
+        return high - low, gained
 
 
 _backup = lean_kernel(backup)
+
+
+@lean_kernel
+def _size(values: Array) -> float:
+    size = 0.0
+    for value in values:
+        size = abs(value) if abs(value) > size else size
+    return size
+
+
+@lean_kernel
+def _rise(values: Array, known: Array) -> float:
+    """The most that the `values` exceed those `known`, which they then replace."""
+    most = -np.inf
+    for state in range(len(values)):
+        rise, known[state] = values[state] - known[state], values[state]
+        most = rise if rise > most else most
+    return most
 
 
 @lean_kernel
