@@ -120,6 +120,12 @@ def test_a_dead_end_is_worth_minus_infinity_and_spoils_no_other_state(one):
         discounted.evaluate(mdp, [1, 0, 0, 0], 1)
 
 
+@pytest.mark.parametrize("one", [1.0, Fraction(1)])
+def test_waiting_for_free_ties_with_progress_but_is_not_chosen(one):
+    found = discounted.solve(MDP(np.eye(2, dtype=int)[[0, 1, 1, 1]], [[0, one], [0, 0]]), 1)
+    assert found.optimal_actions.all() and found.policy[0] == 1 and found.value[0] == 1
+
+
 def test_a_long_line_of_states_that_all_risk_a_dead_end():
     """Each may wait, or step towards state 0, which pays for ever, at the chance of ending."""
     size = 20_000

@@ -129,7 +129,9 @@ def _as_shortest_path(task: Task, solve: Callable[[Pairs, Any], Optimum]) -> Opt
     if idling.any():
         pairs = pairs.paying(np.where(idling, -np.inf, pairs.rewards))
     if not has_sets:
-        return solve(pairs, slice(None))
+        best = solve(pairs, slice(None))
+        best.tied |= task.resting  # Waiting for one step loses nothing, though stopping may.
+        return best
     stops = np.zeros(pairs.n_states)
     best = shortest_path.solve_merged(pairs, task.labels, task.resting, stops, solve)
     # In each state the lowest tied action, wherever those end the task.
