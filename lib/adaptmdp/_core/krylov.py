@@ -12,7 +12,8 @@ from .jit import SUMS, helper, kernel
 
 # The share of moves to an earlier state and on to a later one that count as returns.
 RETURNS = 0.85
-STALL = 4  # It gives up if one part in so many of its products fails to halve the residual.
+# It gives up if the residual has not halved in so many products, or in this share of all allowed.
+STALL, STALL_SHARE = 300, 0.25
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -58,8 +59,8 @@ def bicgstab(
         direction[i] = residual[i] = residual[i] / norm  # Squares of 1e200 would overflow.
         rho, start = rho + shadow[i] * residual[i], start + residual[i] ** 2
     now, goal, products = start, max(shrinkage**2 * start, (enough / norm) ** 2), 1
-    record, deadline = now, most // STALL
-    while now > goal and products < min(most, deadline):
+    halved, halved_at, patience = now, 0, max(STALL, STALL_SHARE * most)
+    while now > goal and products < min(most, halved_at + patience):
         alpha = rho / _product(system, diagonal, direction, image, swept, shadow)[0]
         for i in range(size):
             residual[i] -= alpha * image[i]
@@ -70,8 +71,8 @@ def bicgstab(
             residual[i] -= omega * second[i]
             rho, now = rho + shadow[i] * residual[i], now + residual[i] ** 2
         beta, products = rho / earlier * alpha / omega, products + 2
-        if now < record / 4:
-            record, deadline = now, products + most // STALL
+        if now < halved / 4:  # These are squares.
+            halved, halved_at = now, products
         for i in range(size):
             direction[i] = residual[i] + beta * (direction[i] - omega * image[i])
     if now < start:

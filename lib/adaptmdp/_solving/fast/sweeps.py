@@ -9,6 +9,7 @@ from .backup import Model, action_value, backup, walk
 from .following import Follower
 
 MAX_BACKUPS = 200
+ROUNDING = 48 * EPS  # As a share of the values' size.
 # After so many rounds, what new actions gain must shrink at this rate. Otherwise good news is
 # creeping along one state at a time, as in a maze.
 GRACE, CREEPING = 8, 0.88
@@ -33,7 +34,7 @@ class Sweeps(Follower):
         self.values, self.earlier = self.earlier, self.values
         grace, allowed = GRACE * (1 + max(self._pardons, 0)), 0.0
         for turn in range(MAX_BACKUPS):
-            goal = max(accuracy, 48 * EPS * _size(self.earlier))
+            goal = max(accuracy, self._rounding(accuracy))
             span, improvement = self._improve(goal, is_known=turn > 0)
             if span <= goal:
                 return True
@@ -63,6 +64,14 @@ class Sweeps(Follower):
             if shares.min() > max(shares.max() / 100, 1e-12):
                 return True
         return False
+
+    def _rounding(self, allowed: float) -> float:
+        """What rounding leaves of a residual. If that is too much, the values are centred first."""
+        if ROUNDING * _size(self.earlier) > allowed:
+            centre = self.earlier.mean()
+            self.earlier -= centre
+            self.values -= self.model.discount * centre
+        return ROUNDING * _size(self.earlier)
 
     def _improve(self, goal: float, is_known: bool) -> tuple[float, float]:
         """Redo the last sweep with better actions. Returns its span, and their greatest gain."""
