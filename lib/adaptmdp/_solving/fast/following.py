@@ -69,23 +69,14 @@ class Follower:
 
     def _follow(self, rows: Rows, start: float, wanted: float, goal: float) -> bool:
         """Plain sweeps while they are quick. Then those in place, each checked by a plain one."""
-        span, count, states = start, 0, range(len(self.policy) + 1)
-        self.has_split = False
+        span, count, self.has_split = start, 0, False
         slowest = (goal / (start or 1)) ** (1 / self.patience)  # This rate would only just do.
         while span > wanted:
             if self._is_in_place:
                 spare, enough = np.zeros((6, len(self.policy))), max(wanted / 2, ONE_GO * span)
                 self._is_in_place = _gauss_seidel(rows, self.earlier, self.values, spare, enough)
-            repeats = 1
-            if not (self._is_in_place or is_shared(self._work)):  # A call costs a sweep or more.
-                needed = math.log(wanted / span + 1e-300) / math.log(self._rate)
-                repeats = math.ceil(min(needed, 3 + count // 2))
-            self.values, self.earlier = self.earlier, self.values
-            given = rows, self.earlier, self.values, repeats
-            low, high = span_in_parts(_jacobi, states, self._work, *given)
-            if repeats % 2 == 0:
-                self.values, self.earlier = self.earlier, self.values
-            before, span, count = span, high - low, count + repeats
+            repeats = self._repeats(wanted / span, most=3 + count // 2)
+            before, span, count = span, self._sweep(rows, repeats), count + repeats
             self._rate = min(max(span / before, 1e-9) ** (1 / repeats), 0.999)
             if self._is_in_place and not span < before / 2:
                 self.has_split = rows.discount == 1
@@ -96,6 +87,20 @@ class Follower:
             elif not span <= start * slowest ** max(count - self._warm_up, -1):
                 return False
         return math.isfinite(span)
+
+    def _repeats(self, shrinkage: float, most: int) -> int:
+        """The plain sweeps to make in one call, since a call costs as much as a short sweep."""
+        if self._is_in_place or is_shared(self._work):
+            return 1
+        return math.ceil(min(math.log(shrinkage + 1e-300) / math.log(self._rate), most))
+
+    def _sweep(self, rows: Rows, repeats: int) -> float:
+        """Plain sweeps. Returns the span of the last one's change."""
+        given, states = (rows, self.values, self.earlier, repeats), range(len(self.policy) + 1)
+        low, high = span_in_parts(_jacobi, states, self._work, *given)
+        if repeats % 2:
+            self.values, self.earlier = self.earlier, self.values
+        return high - low
 
 
 @lean_kernel
