@@ -195,6 +195,41 @@ def test_a_slight_fee_for_staying_at_rest_is_never_paid_for_ever(stake, fee):
     assert discounted.evaluate(mdp, discounted.solve(mdp, 1).policy, 1)[0] == 0
 
 
+@pytest.mark.parametrize("size", [80, 300])
+def test_the_best_bias_is_found_between_two_parts_with_equal_gains(size):
+    """Rewards are 1 plus a fall in potential, and action 1 pays less, so action 0 is the best."""
+    for seed in range(25):
+        rng, states = np.random.default_rng(seed), np.arange(size)[:, None, None]
+        small, large = rng.integers(3, size=(size, 2, 3)), rng.integers(3, size // 2, (size, 2, 3))
+        targets = np.where((states < 3) ^ np.array([False, False, True]), small, large)
+        targets[size // 2 :] = rng.integers(size, size=(size // 2, 2, 3))
+        chances, potential = np.array([0.5 - 5e-10, 0.5 - 5e-10, 1e-9]), rng.normal(size=size)
+        rewards = 1 + potential[:, None] - potential[targets] @ chances
+        rewards[:, 1] -= 0.1 + rng.random(size)
+        assert not average.solve(awkward.model(targets, chances, rewards)).policy.any()
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-270, 1e299])
+@pytest.mark.parametrize("family", [awkward.maze, awkward.trap])
+def test_rewards_near_the_ends_of_the_range_of_floats_only_scale_the_answer(family, scale):
+    mdp = family(np.random.default_rng(1), 81)
+    scaled = MDP(mdp.rows, mdp.rewards * scale)
+    assert average.solve(scaled).gain / scale == pytest.approx(average.solve(mdp).gain, abs=1e-7)
+    if family in awkward.ENDING and scale < 1:
+        found, truth = discounted.solve(scaled, 1), discounted.solve(mdp, 1, 0).value
+        assert abs(found.value / scale - truth).max() <= found.error_bound / scale <= 1e-6
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_lake_that_is_barely_slippery_gets_an_answer(seed):
+    targets, chances, hole = awkward.slippery_grid(np.random.default_rng(seed), 900, 0.01, 0.25)
+    mdp = awkward.model(targets, chances, (targets == 899) @ chances * ~hole[:, None])
+    found, patient = discounted.solve(mdp, 1), discounted.solve(mdp, 1 - 1e-12)
+    assert (patient.value - patient.error_bound <= found.value + found.error_bound).all()
+    assert abs(discounted.evaluate(mdp, found.policy, 1) - found.value).max() <= found.error_bound
+    assert found.error_bound <= 1e-5
+
+
 def test_the_least_float_as_a_penalty_is_as_good_as_forbidding():
     mdp = awkward.maze(np.random.default_rng(0), 200)
     barred = np.where(np.arange(mdp.rewards.size).reshape(-1, 4) % 7 == 3, -INF, mdp.rewards)

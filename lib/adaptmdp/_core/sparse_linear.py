@@ -149,11 +149,11 @@ class SparseSystem:
     @cached_property
     def _may_iterate(self) -> bool:
         """A small residual shows a small error only if the walker soon stops."""
-        steps = self._longest_wait
+        steps = self.longest_wait
         return steps <= WELL_CONDITIONED or (steps <= ILL_CONDITIONED and not self.can_eliminate)
 
     @cached_property
-    def _longest_wait(self) -> float:
+    def longest_wait(self) -> float:
         """A bound on the expected steps before stopping, or infinity if iteration finds none."""
         if self.leak.min() > 1 / WELL_CONDITIONED:
             return 1 / self.leak.min()
@@ -173,7 +173,7 @@ class SparseSystem:
             x += correction
             residual, size = b - self._apply(x, transposed), np.abs(x)
             earlier, change = change, np.abs(correction).max() / (size.max() or 1)
-            left = change * min(1e-8 * self._longest_wait, 1)  # About what the next would be.
+            left = change * min(1e-8 * self.longest_wait, 1)  # About what the next would be.
             if left <= 1e-14 or earlier / 2 < change <= 1e-7:
                 # Rounding in a huge entry's residual would drown the rest in the next correction.
                 nearby = size @ self.moves if transposed else self.moves @ size

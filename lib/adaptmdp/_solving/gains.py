@@ -9,14 +9,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._core import checks
+from .._core import checks, matrices
 from .._core.arithmetic import EPS, Array, RoundingError
 from ..average import multichain
 from ..model import Pairs
 from . import certificate
 from .enclosure import SHARP, USABLE, by_span, goal_for
+from .fast.backup import model_of, walk
 from .fast.search import FEW_STATES, Search
-from .solutions import Optimum
+from .solutions import RESCALE, Optimum
 
 LARGE_REWARD = 1e4  # Past this size, an offset that all rewards share is taken out first.
 MIXING_TIME = 1000  # The most steps that a chain takes to forget its start, if it is seen to mix.
@@ -25,6 +26,8 @@ MIXING_TIME = 1000  # The most steps that a chain takes to forget its start, if 
 def solve(pairs: Pairs, tol: float) -> Optimum:
     search = Search(pairs, 1.0)
     checks.no_overflow(search.reward_size)
+    if search.reward_size > RESCALE:
+        return solve(pairs.paying(pairs.rewards / RESCALE), tol / RESCALE).scaled(RESCALE)
     if search.reward_size > LARGE_REWARD and (offset := _offset(pairs.rewards)):
         shifted = solve(pairs.paying(pairs.rewards - offset), tol)
         shifted.value += offset
@@ -51,7 +54,7 @@ def _without_evaluation(search: Search, tol: float) -> Optimum | None:
             break
         tied, low, high = by_span(pairs, None, values, search.policy, goal, MIXING_TIME)
         gain, bound = (low + high) / 2, (high - low) / 2 + 4 * EPS * max(high, -low)
-        if bound > max(goal_for(tol, size), SHARP * abs(gain)):
+        if not bound <= max(goal_for(tol, size), SHARP * abs(gain)):
             continue
         found = Optimum(np.full(len(values), gain), tied, pairs.mask(tied), bound)
         if len(tied) == len(values) and (len(pairs) == len(values) or search.mixes()):
@@ -61,6 +64,7 @@ def _without_evaluation(search: Search, tol: float) -> Optimum | None:
             len(values) > FEW_STATES
             and (search.is_by_components or sharpening < 1)
             and _has_one_way_to_recur(pairs, found)
+            and bound * _time_to_mix(pairs, found.policy) <= MIXING_TIME * goal / sharpening
         ):
             return found
     return None
@@ -76,6 +80,19 @@ def _has_one_way_to_recur(pairs: Pairs, found: Optimum) -> bool:
     is_free = abs(tied.rewards - found.value[0]) <= 1e3 * found.bound
     rivals = tied.differ_from(tied.first[:-1])
     return np.ptp(labels[tied.state[inside]]) == 0 and not np.where(inside, rivals, is_free).any()
+
+
+def _time_to_mix(pairs: Pairs, policy: Array) -> float:
+    """A bound on the steps until the states of one `walk` are reached, from any start.
+
+    The relative values may be off by their residual times this, as between two nearly closed parts.
+    """
+    from .._core.sparse_linear import SparseSystem
+
+    visited = np.zeros(len(policy))
+    walk(model_of(pairs, 1.0), policy.astype(np.uint32), 2 * len(policy), visited)
+    moves = matrices.compressed(pairs.rows[policy])
+    return SparseSystem(moves.multiply(1 - visited).tocsr(), moves @ visited).longest_wait
 
 
 def _with_levels(pairs: Pairs, start: Array, tol: float) -> Optimum | None:

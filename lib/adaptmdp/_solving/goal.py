@@ -10,7 +10,7 @@ import numpy as np
 from .._core.arithmetic import RoundingError
 from ..model import Pairs
 from .fast.search import FEW_STATES
-from .solutions import Optimum
+from .solutions import RESCALE, USUAL_TOL, Optimum
 
 
 def solve(pairs: Pairs, tol: float) -> Optimum | None:
@@ -22,19 +22,22 @@ def solve(pairs: Pairs, tol: float) -> Optimum | None:
     task = total.Task(pairs.paying(pairs.rewards - gain))
     if task.can_end.all() and not task.may_earn_for_ever.any():
         with suppress(RoundingError):
-            best = total.solve_task(task, tol)
+            best = total.solve_task(task, min(tol, USUAL_TOL))  # The user's `tol` is for the gain.
             return Optimum(np.full(pairs.n_states, gain), best.policy, best.tied, 0.0, best.value)
     return None
 
 
 def _likely_gain(pairs: Pairs) -> float | None:
-    """A quick guess: the best reward may lead to a state that stays put, and few pairs pay more."""
+    """What a likely goal pays, by a test that is far quicker than finding the end components.
+
+    The best reward is mostly paid in a goal or for entering one, and few pairs outearn the goal.
+    """
     if pairs.n_states <= FEW_STATES or isinstance(pairs.rows, np.ndarray):
         return None
     (indptr, indices, data), best = pairs.table, pairs.rewards.argmax()
     after = indices[indptr[best] : indptr[best + 1]]
     entries = indptr[pairs.first[after]]
     paid = pairs.rewards[pairs.first[after]][(indices[entries] == after) & (data[entries] == 1)]
-    if not len(paid) or abs(pairs.rewards).max() > 1e150:  # Differences might overflow.
+    if not len(paid) or abs(pairs.rewards).max() > RESCALE:  # Differences might overflow.
         return None
     return paid.max() if np.count_nonzero(pairs.rewards > paid.max()) <= pairs.n_states else None

@@ -24,7 +24,7 @@ from .solutions import Optimum
 USUAL_TASK = 1e5  # Steps. The first search is accurate enough for a task of this length.
 PLATEAU = 1e-12  # Values that differ by a smaller share may hide a gain from policy iteration.
 NEGLIGIBLE = 1e-9  # The share of a value that may be left in doubt, where policies linger.
-MAX_ROUNDS = 500
+MAX_ROUNDS, MAX_MERGERS = 500, 3
 
 
 def solve(pairs: Pairs, tol: float) -> Optimum:
@@ -120,7 +120,7 @@ def _solve_lingering(pairs: Pairs, policy: Array, tol: float) -> Optimum:
     What a long wait could still add is sought by merging each plateau of equal values, which can
     only raise the optimum, and makes its rare exits common.
     """
-    for _ in range(3):
+    for _ in range(MAX_MERGERS):
         value, policy, tied = _policy_iteration(pairs, policy)
         size = abs(value).max()
         turnover = size  # Rewards that cancel leave their rounding behind.
@@ -144,6 +144,8 @@ def _solve_lingering(pairs: Pairs, policy: Array, tol: float) -> Optimum:
         if not better.any():
             break
         policy = np.where(better, upper.policy, policy)
+    if best.bound <= max(tol, USABLE * size):
+        return best
     raise _too_slow()
 
 

@@ -21,6 +21,8 @@ REDONE_STATES, REDONE_SPARSE_STATES, REDONE_ENTRIES = 20, 100, 1000
 # In an exact model of more states, floats find the policy first, and fractions just prove it.
 GUIDED_STATES = 8
 USUAL_TOL = 1e-8  # The solvers' default. Asking for more must not turn an answer into a refusal.
+# Rewards that are this far from 1 are scaled, lest sums overflow or margins vanish.
+RESCALE = 2.0**500
 
 
 @dataclass
@@ -32,6 +34,13 @@ class Optimum:
     tied: Array
     bound: Any
     bias: Array | None = None
+
+    def scaled(self, factor: float) -> "Optimum":
+        """The answer for rewards multiplied by a power of 2, which rounds only if it underflows."""
+        with np.errstate(over="ignore"):
+            bias = None if self.bias is None else self.bias * factor
+        bound = self.bound * factor + np.spacing(0.0)
+        return replace(self, value=self.value * factor, bound=bound, bias=bias)
 
     def preferring(self, policy: Array, evaluate: Callable[[Array], Array]) -> "Optimum":
         """Switch to a `policy` of tied pairs if it earns within the bound, which may double."""

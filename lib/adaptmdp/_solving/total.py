@@ -6,6 +6,7 @@ surely ends it has the value -inf, provided that going on for ever costs.
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from typing import Any, NoReturn
 
@@ -17,7 +18,7 @@ from .._core.chain import Chain
 from ..average import multichain
 from ..model import MDP, Pairs
 from . import gains, shortest_path
-from .solutions import Optimum
+from .solutions import RESCALE, Optimum
 
 Refuse = Callable[[int], NoReturn]  # Of a state that recurs and pays.
 
@@ -123,6 +124,10 @@ def _solve(task: Task, unit: set, tol: float, refuse: Refuse) -> Optimum:
 def _as_shortest_path(task: Task, solve: Callable[[Pairs, Any], Optimum]) -> Optimum:
     """Each set of resting states becomes one, which may stop. `solve` is as in `solve_merged`."""
     pairs, graph = task.pairs, task.pairs.graph
+    if 0 < abs(pairs.rewards).max() < 1 / RESCALE:
+        larger = copy(task)
+        larger.pairs = pairs.paying(pairs.rewards * RESCALE)
+        return _as_shortest_path(larger, solve).scaled(1 / RESCALE)
     has_sets = (task.resting & ~graph.loops).any()
     # A pair that pays to stay in its set never helps, and would pass for one that stops.
     idling = graph.stays_within(task.labels, task.pays) if has_sets else graph.loops & task.pays
@@ -130,7 +135,7 @@ def _as_shortest_path(task: Task, solve: Callable[[Pairs, Any], Optimum]) -> Opt
         pairs = pairs.paying(np.where(idling, -np.inf, pairs.rewards))
     if not has_sets:
         best = solve(pairs, slice(None))
-        best.tied |= task.resting  # Waiting for one step loses nothing, though stopping may.
+        best.tied |= task.resting  # One step of waiting is free, even where resting for good loses.
         return best
     stops = np.zeros(pairs.n_states)
     best = shortest_path.solve_merged(pairs, task.labels, task.resting, stops, solve)

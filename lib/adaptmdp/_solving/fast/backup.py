@@ -85,7 +85,7 @@ def greedy(model: Model, policy: Array) -> float:
 def walk(model: Model, policy: Array, steps: int, is_visited: Array) -> None:
     """Mark the states of one walk. If every state may lead to one of them, there is just one class.
 
-    Multiples of an irrational number stand in for chance.
+    The fractional parts of n² √2 stand in for random numbers.
     """
     state = signed(0)
     for step in range(steps):

@@ -17,11 +17,11 @@ from .evaluation import Evaluator, until_leaving
 
 BATCH = 4000  # Smaller components are solved together, since calls from Python would cost more.
 MAX_ROUNDS, MAX_IDLE_ROUNDS = 2000, 4
-# Rough evaluations are misleading the search if a change grows by the first factor, or if the share
-# of states that switch in round n exceeds the second over n². Elimination then takes over.
+# Rough evaluations are misleading the search if a change grows SETBACK-fold, or if in round n more
+# than RESTLESS / n² of the states still switch actions. Elimination then takes over.
 SETBACK, RESTLESS = 100, 50
 LATE = 20  # From this round on, no evaluation is rough.
-SWEEPS = 15  # An elimination at any cost takes as long as so many, and they spare half the rounds.
+SWEEPS = 15  # Backups after each costly elimination. They halve the number of rounds.
 OWN_ORDER_ROUNDS = 10  # The model's own order reads memory in turn, but may not follow the moves.
 # As shares of a value: the change that rounding explains, and one too small to count as progress.
 NOISE, IDLE = 4 * EPS, 64 * EPS
@@ -124,7 +124,7 @@ class _Step(NamedTuple):
 
 
 class _Watch:
-    """What the rounds so far say about the progress of policy iteration."""
+    """The progress of policy iteration. Each method is called once a round, and takes notes."""
 
     def __init__(self, size: int) -> None:
         self.size, self.switches, self.is_settling = size, 4 * size, False
@@ -188,7 +188,7 @@ def _gauss_seidel(
             is_better = best - own > allowed / 4
             policy[state], switches = chosen if is_better else held, switches + is_better
             if change > excess * allowed:
-                excess = change / allowed
+                excess = change / allowed if allowed else np.inf
             largest = change if change > largest else largest
             if in_place:
                 values[state] = best if is_better else own

@@ -16,6 +16,9 @@ GRACE, CREEPING = 8, 0.88
 MANY_PAIRS = 16  # With more in a state, backups are what costs.
 SAMPLE = 256  # So many pairs show whether neighbouring actions are alike.
 WALK, WALKED_SHARE = 20, 0.01  # A walk takes so many steps, plus one for this share of the states.
+# In a chain that mixes, the share of time spent in those states varies with the start by less than
+# this factor. It is enclosed loosely at first, in multiples of their share of the states.
+UNEVEN, ENCLOSURES = 100, (3, 1e-3)
 
 
 class Sweeps(Follower):
@@ -34,7 +37,9 @@ class Sweeps(Follower):
         self.values, self.earlier = self.earlier, self.values
         grace, allowed = GRACE * (1 + max(self._pardons, 0)), 0.0
         for turn in range(MAX_BACKUPS):
-            goal = max(accuracy, self._rounding(accuracy))
+            if ROUNDING * _size(self.earlier) > accuracy:
+                self._centre()
+            goal = max(accuracy, ROUNDING * _size(self.earlier))
             span, improvement = self._improve(goal, is_known=turn > 0)
             if span <= goal:
                 return True
@@ -59,19 +64,18 @@ class Sweeps(Follower):
         visited = np.zeros(size)
         steps = 2 * size if self._has_tried_in_place else WALK + int(WALKED_SHARE * size)
         walk(self.model, self.policy, steps, visited)
-        for width in 3, 1e-3:
-            shares = self.means(visited, min(width * np.count_nonzero(visited) / size, 0.5))
-            if shares.min() > max(shares.max() / 100, 1e-12):
+        share = np.count_nonzero(visited) / size
+        for width in ENCLOSURES:
+            shares = self.means(visited, min(width * share, 0.5))
+            if shares.min() > max(shares.max() / UNEVEN, ROUNDING * self.patience):
                 return True
         return False
 
-    def _rounding(self, allowed: float) -> float:
-        """What rounding leaves of a residual. If that is too much, the values are centred first."""
-        if ROUNDING * _size(self.earlier) > allowed:
-            centre = self.earlier.mean()
-            self.earlier -= centre
-            self.values -= self.model.discount * centre
-        return ROUNDING * _size(self.earlier)
+    def _centre(self) -> None:
+        """Shift the values towards 0, where they round less."""
+        centre = self.earlier.max() / 2 + self.earlier.min() / 2
+        self.earlier -= centre
+        self.values -= self.model.discount * centre
 
     def _improve(self, goal: float, is_known: bool) -> tuple[float, float]:
         """Redo the last sweep with better actions. Returns its span, and their greatest gain."""
