@@ -172,7 +172,9 @@ def _without_free_moves(
 def _policy_iteration(pairs: Pairs, policy: Array) -> tuple[Array, Array, Array]:
     """A value that no pair beats by more than its rounding, its policy, and the pairs that tie."""
     rows, successors, chances = matrices.entries(pairs.rows)
-    for _ in range(MAX_ROUNDS):
+    seen: set[int] = set()  # A policy that comes round again was chosen by rounding.
+    while len(seen) < MAX_ROUNDS and (key := hash(policy.tobytes())) not in seen:
+        seen.add(key)
         value = _evaluate(pairs, policy)
         found = certificate.advantages(pairs, 1.0, value)
         # The rounding of the values counts only as often as the value changes.

@@ -17,7 +17,7 @@ from .reports import PolicyReport, StateReport, heading
 
 # A model of floats that they cannot settle is redone in fractions, if it has so few states, or so
 # few states and entries.
-REDONE_STATES, REDONE_SPARSE_STATES, REDONE_ENTRIES = 20, 100, 1000
+REDONE_STATES, REDONE_SPARSE_STATES, REDONE_ENTRIES = 20, 100, 1200
 # In an exact model of more states, floats find the policy first, and fractions just prove it.
 GUIDED_STATES = 8
 USUAL_TOL = 1e-8  # The solvers' default. Asking for more must not turn an answer into a refusal.
