@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from adaptmdp import MDP, average, discounted
+from adaptmdp import MDP, average, discounted, examples
 from adaptmdp._core.arithmetic import Kind
 from adaptmdp._solving import certificate, goal
 from adaptmdp._solving.fast import banded, components, evaluation, following, search, sweeps
@@ -54,6 +54,14 @@ def test_the_route_that_a_model_takes(family, size, discount, method):
     found = search.Search(made(family, size).pairs, discount)
     found.values(1e-9)
     assert type(found.method) is method
+
+
+@pytest.mark.parametrize("discount", [0.95, 0.9999, 1.0])
+@pytest.mark.parametrize("accuracy", [0, 1e-15, 1e-14, 1e-13, 1e-12])
+def test_sweeps_stop_at_the_limit_of_rounding_and_need_no_other_method(discount, accuracy):
+    found = search.Search(examples.garnet(3000, 4, 10, 0).pairs, discount)
+    found.values(accuracy)
+    assert found.has_converged and type(found.method) is sweeps.Sweeps
 
 
 def test_a_search_that_can_neither_iterate_nor_eliminate_soon_gives_up(monkeypatch):

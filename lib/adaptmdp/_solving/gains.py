@@ -17,7 +17,7 @@ from . import certificate
 from .enclosure import SHARP, USABLE, by_span, goal_for
 from .fast.backup import model_of, walk
 from .fast.search import FEW_STATES, Search
-from .solutions import RESCALE, Optimum
+from .solutions import RESCALE, USUAL_TOL, Optimum
 
 LARGE_REWARD = 1e4  # Past this size, an offset that all rewards share is taken out first.
 MIXING_TIME = 1000  # The most steps that a chain takes to forget its start, if it is seen to mix.
@@ -47,6 +47,7 @@ def _offset(rewards: Array) -> float:
 def _without_evaluation(search: Search, tol: float) -> Optimum | None:
     """The answer, if the relative values settle the gain and leave no choice to the bias."""
     size = search.reward_size
+    allowed = MIXING_TIME * goal_for(max(tol, USUAL_TOL), size)  # The error of a relative value.
     for sharpening in 1, 1e-4:  # Most ties are no ties on a closer look.
         goal = goal_for(tol, size) * sharpening
         values, pairs = search.values(goal), search.pairs
@@ -64,7 +65,7 @@ def _without_evaluation(search: Search, tol: float) -> Optimum | None:
             len(values) > FEW_STATES
             and (search.is_by_components or sharpening < 1)
             and _has_one_way_to_recur(pairs, found)
-            and bound * _time_to_mix(pairs, found.policy) <= MIXING_TIME * goal / sharpening
+            and bound * _time_to_mix(pairs, found.policy) <= allowed
         ):
             return found
     return None

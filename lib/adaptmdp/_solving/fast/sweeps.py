@@ -37,8 +37,6 @@ class Sweeps(Follower):
         self.values, self.earlier = self.earlier, self.values
         grace, allowed = GRACE * (1 + max(self._pardons, 0)), 0.0
         for turn in range(MAX_BACKUPS):
-            if ROUNDING * _size(self.earlier) > accuracy:
-                self._centre()
             goal = max(accuracy, ROUNDING * _size(self.earlier))
             span, improvement = self._improve(goal, is_known=turn > 0)
             if span <= goal:
@@ -70,12 +68,6 @@ class Sweeps(Follower):
             if shares.min() > max(shares.max() / UNEVEN, ROUNDING * self.patience):
                 return True
         return False
-
-    def _centre(self) -> None:
-        """Shift the values towards 0, where they round less."""
-        centre = self.earlier.max() / 2 + self.earlier.min() / 2
-        self.earlier -= centre
-        self.values -= self.model.discount * centre
 
     def _improve(self, goal: float, is_known: bool) -> tuple[float, float]:
         """Redo the last sweep with better actions. Returns its span, and their greatest gain."""
