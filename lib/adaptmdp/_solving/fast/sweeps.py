@@ -49,7 +49,7 @@ class Sweeps(Follower):
                 break
             # A policy that is still changing deserves only a rough value.
             # Nor is any value sought to all digits at once, since its rounding grows as it does.
-            wanted = max(goal, min(span, improvement) / 16, span * 1e-7)
+            wanted = max(goal / 2, min(span, improvement) / 16, span * 1e-7)
             if not (self.follow(span, wanted, goal) or self.has_split):
                 self._pardons -= 1
                 if self._pardons < 0 or not improvement > span / 16:
