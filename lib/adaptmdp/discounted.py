@@ -44,8 +44,9 @@ def solve(mdp: MDP, discount: Any, tol: float = 1e-8) -> Solution:
     -----
     At discount 1, tied policies may linger for over 10⁹ steps, as on a large slippery lake. Then
     ``error_bound`` rests on a weaker test: no action gains more than rounding, even once the states
-    of equal value are merged. What rounding still leaves in doubt is refused. A cycle whose rewards
-    and costs cancel to within rounding counts as earning nothing, and gets the same test.
+    of equal value are merged. What that leaves in doubt widens the bound, and past 10⁻⁵ of the
+    values the model is refused. A cycle whose rewards and costs cancel to within rounding counts as
+    earning nothing, and gets the same test.
 
     Examples
     --------
