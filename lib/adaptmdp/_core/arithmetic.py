@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 EPS = float(np.finfo(float).eps)
+SMALLEST = 5e-324  # The least positive float.
 TIE = 256 * EPS  # Floats that differ by this share may be equal but for rounding.
 MAX_FACTORED_TERMS = 80  # A longer formula takes ages to factorise, and is no easier to read.
 

@@ -90,7 +90,8 @@ def in_parts(loop: Callable[..., Any], starts: Any, work: int, *given: Any) -> l
     are ordinary threads, since Numba's own compile slowly and do not all survive a fork.
     """
     size = len(starts) - 1
-    if work < PARALLEL_WORK or (parts := min(THREADS, size, 1 + work // PARALLEL_WORK)) <= 1:
+    parts = min(THREADS, size, 1 + work // PARALLEL_WORK)
+    if parts <= 1:
         return [loop(*given, 0, size)]
     cuts = (bisect(starts, int(starts[-1]) * part // parts) - 1 for part in range(parts + 1))
     own, *others = pairwise(cuts)

@@ -12,7 +12,7 @@ from .jit import SUMS, helper, kernel
 
 # The share of moves to an earlier state and on to a later one that count as returns.
 RETURNS = 0.85
-# It gives up if the residual has not halved in so many products, or in this share of all allowed.
+# It gives up once the residual has not halved for so many products, and this share of all allowed.
 STALL, STALL_SHARE = 300, 0.25
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 

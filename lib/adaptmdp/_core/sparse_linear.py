@@ -84,9 +84,7 @@ class SparseSystem:
 
     def __init__(self, moves: sparse.csr_array, leak: Array, within: Graph | None = None) -> None:
         self.moves, self.leak, self.size, self._within = moves, leak, len(leak), within
-        states = np.arange(self.size + 1)
-        self.natural_order = states[:-1].astype(np.uint32)
-        self.search_order = Graph(moves, states[:-1], states).components[0]
+        self.natural_order = np.arange(self.size, dtype=np.uint32)
 
     def solve(self, b: Array, transposed: bool = False) -> Array:
         if b.ndim == 2 and self.size <= min(MAX_DENSE_STATES, 10 * b.shape[1]):
@@ -100,6 +98,11 @@ class SparseSystem:
         return self.eliminated(b, transposed)
 
     # Elimination
+
+    @cached_property
+    def search_order(self) -> Array:
+        states = np.arange(self.size + 1)
+        return Graph(self.moves, states[:-1], states).components[0]
 
     @cached_property
     def cheap_factors(self) -> Factors | None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core import matrices
-from .._core.arithmetic import EPS, Array, Kind, RoundingError, convert, tidy
+from .._core.arithmetic import EPS, SMALLEST, Array, Kind, RoundingError, convert, tidy
 from .._core.chain import Chain
 from ..model import MDP
 from . import mixing
@@ -39,7 +39,7 @@ class Optimum:
         """The answer for rewards multiplied by a power of 2, which rounds only if it underflows."""
         with np.errstate(over="ignore"):
             bias = None if self.bias is None else self.bias * factor
-        bound = self.bound * factor + np.spacing(0.0)
+        bound = self.bound * factor + SMALLEST
         return replace(self, value=self.value * factor, bound=bound, bias=bias)
 
     def preferring(self, policy: Array, evaluate: Callable[[Array], Array]) -> "Optimum":

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from .._core.arithmetic import EPS, Array
+from .._core.arithmetic import EPS, SMALLEST, Array
 from .._core.jit import in_parts, lean_kernel, unsigned
 from .._core.matrices import Table, reading_cost
-
-SMALLEST = 5e-324  # The least positive float.
 
 
 def is_sound(table: Table, first: Array, rewards: Array) -> bool:

@@ -54,7 +54,7 @@ def backup(
     for state in range(unsigned(start), unsigned(stop)):
         held = chosen = unsigned(policy[state])
         own = best = improved[state] if is_known else action_value(model, held, values)
-        q[held] = -np.inf if rise < np.inf else 0.0
+        q[held] = -np.inf if rise < np.inf else 0.0  # So that it is skipped, but never a NaN.
         for pair in range(unsigned(model.first[state]), unsigned(model.first[state + unsigned(1)])):
             q[pair] += rise
             if q[pair] > own - margin:

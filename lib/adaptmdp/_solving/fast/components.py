@@ -18,7 +18,7 @@ from .evaluation import Evaluator, until_leaving
 BATCH = 4000  # Smaller components are solved together, since calls from Python would cost more.
 MAX_ROUNDS, MAX_IDLE_ROUNDS = 2000, 4
 # Rough evaluations are misleading the search if a change grows SETBACK-fold, or if in round n more
-# than RESTLESS / n² of the states still switch actions. Elimination then takes over.
+# than RESTLESS / n² of the states still switch actions. Elimination takes over, if it is sparse.
 SETBACK, RESTLESS = 100, 50
 LATE = 20  # From this round on, no evaluation is rough.
 SWEEPS = 15  # Backups after each costly elimination. They halve the number of rounds.
